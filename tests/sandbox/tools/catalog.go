@@ -71,7 +71,8 @@ func helm(version string) Tool {
 func prometheus(version string) Tool {
 	release := "https://github.com/prometheus/prometheus/releases/download/v" + version
 	return Tool{
-		name: "prometheus", version: version, programs: []string{"prometheus", "promtool"}, condaPackages: []string{"prometheus"},
+		name: "prometheus", version: version, programs: []string{"prometheus", "promtool"},
+		condaPackages: []string{"prometheus"}, notInConda: "promtool",
 		downloads: []download{{
 			url:       fmt.Sprintf("%s/prometheus-%s.%s.tar.gz", release, version, platform),
 			checksums: release + "/sha256sums.txt",

@@ -18,6 +18,7 @@ type Tool struct {
 	name, version string
 	programs      []string
 	condaPackages []string
+	notInConda    string // a program that the conda packages lack
 	downloads     []download
 }
 
@@ -103,6 +104,9 @@ func (t Tool) install(ctx context.Context, dir string) error {
 	}
 	if output, err := exec.CommandContext(ctx, micromamba, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("micromamba: %w\n%s", err, output)
+	}
+	if t.notInConda != "" {
+		return t.fromSystem(ctx, t.notInConda, filepath.Join(dir, "bin"))
 	}
 	return nil
 }
