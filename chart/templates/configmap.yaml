@@ -1,0 +1,8 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: harvester-guardrails
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "guardrails.labels" . | nindent 4 }}
+data:
+  config.yaml: | {{- .Values.config | default dict | toYaml | nindent 4 }}

@@ -1,0 +1,99 @@
+{{- $selfManaged := eq .Values.certificates.provider "self" }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: harvester-guardrails
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "guardrails.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: harvester-guardrails
+  labels: {{- include "guardrails.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumeclaims, pods, resourcequotas]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [kubevirt.io]
+    resources: [kubevirts, virtualmachineinstances, virtualmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [instancetype.kubevirt.io]
+    resources: [virtualmachineclusterinstancetypes, virtualmachineinstancetypes]
+    verbs: [get, list, watch]
+  - apiGroups: [cdi.kubevirt.io]
+    resources: [storageprofiles]
+    verbs: [get, list, watch]
+  - apiGroups: [harvesterhci.io]
+    resources: [settings, virtualmachineimages]
+    verbs: [get, list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [openreports.io]
+    resources: [reports]
+    verbs: [get, list, create, update, delete]
+  {{- if $selfManaged }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [harvester-guardrails]
+    verbs: [get, list, watch, patch, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [zz-harvester-guardrails]
+    verbs: [get, list, watch, patch, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: harvester-guardrails
+  labels: {{- include "guardrails.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: harvester-guardrails}
+subjects:
+  - kind: ServiceAccount
+    name: harvester-guardrails
+    namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: harvester-guardrails
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "guardrails.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update]
+  {{- /* RBAC cannot limit create by name. */}}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [harvester-guardrails]
+    verbs: [get, update]
+  {{- if $selfManaged }}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [harvester-guardrails-ca]
+    verbs: [get, list, watch, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: harvester-guardrails
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "guardrails.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: harvester-guardrails}
+subjects:
+  - kind: ServiceAccount
+    name: harvester-guardrails
+    namespace: {{ .Release.Namespace | quote }}
