@@ -1,0 +1,134 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	ocitar "github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+// imageUser is numeric so that the kubelet can verify runAsNonRoot.
+const imageUser = "65532:65532"
+
+// buildImage needs no base image: the server is static, and trusts only the
+// cluster's CA, which its service account mounts.
+func buildImage(servers []binary, license file, version string) (v1.ImageIndex, error) {
+	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
+	for _, server := range servers {
+		image, err := platformImage(server, license, version)
+		if err != nil {
+			return nil, fmt.Errorf("assemble the %s image: %w", server.platform, err)
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add:        image,
+			Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: server.platform.os, Architecture: server.platform.arch}},
+		})
+	}
+	return index, nil
+}
+
+func platformImage(server binary, license file, version string) (v1.Image, error) {
+	content, err := gzippedTarball([]file{license, {name: server.command, data: server.data, executable: true}})
+	if err != nil {
+		return nil, err
+	}
+	layer, err := ocitar.LayerFromOpener(func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(content)), nil
+	}, ocitar.WithMediaType(types.OCILayer))
+	if err != nil {
+		return nil, err
+	}
+	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
+	base, err = mutate.ConfigFile(base, &v1.ConfigFile{
+		OS:           server.platform.os,
+		Architecture: server.platform.arch,
+		Created:      v1.Time{Time: timestamp},
+		RootFS:       v1.RootFS{Type: "layers"},
+		Config: v1.Config{
+			User:       imageUser,
+			Entrypoint: []string{"/" + server.command},
+			Labels: map[string]string{
+				"org.opencontainers.image.title":    project,
+				"org.opencontainers.image.version":  version,
+				"org.opencontainers.image.licenses": "Apache-2.0",
+			},
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.Append(base, mutate.Addendum{Layer: layer, History: v1.History{Created: v1.Time{Time: timestamp}}})
+}
+
+// imageArtifacts returns the OCI archive, and a list that names the image by digest.
+func imageArtifacts(image v1.ImageIndex, reference, version string) ([]file, error) {
+	archive, err := ociArchive(image, reference, version)
+	if err != nil {
+		return nil, fmt.Errorf("write the OCI archive: %w", err)
+	}
+	digest, err := image.Digest()
+	if err != nil {
+		return nil, err
+	}
+	return []file{
+		{name: fmt.Sprintf("%s_%s_image.tar", project, version), data: archive},
+		{name: "images.txt", data: fmt.Appendf(nil, "%s@%s\n", reference, digest)},
+	}, nil
+}
+
+func ociArchive(image v1.ImageIndex, reference, version string) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "guardrails-dist-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+
+	store, err := layout.Write(dir, empty.Index)
+	if err != nil {
+		return nil, err
+	}
+	// containerd names an imported image after the first annotation.
+	if err := store.AppendIndex(image, layout.WithAnnotations(map[string]string{
+		"io.containerd.image.name":          reference,
+		"org.opencontainers.image.ref.name": version,
+	})); err != nil {
+		return nil, err
+	}
+	var files []file
+	root := os.DirFS(dir)
+	if err := fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(root, path)
+		files = append(files, file{name: path, data: data})
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return tarball(files)
+}
+
+func pushImage(ctx context.Context, image v1.ImageIndex, reference string) error {
+	tag, err := name.NewTag(reference, name.StrictValidation)
+	if err != nil {
+		return err
+	}
+	if err := remote.WriteIndex(tag, image, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+		return fmt.Errorf("push %s: %w", reference, err)
+	}
+	return nil
+}

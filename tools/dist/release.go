@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+const project = "harvester-guardrails"
+
+// release builds everything before it writes or pushes anything, so a failed
+// build leaves an earlier release whole.
+func release(ctx context.Context, opts options, log io.Writer) error {
+	chart, err := loadChart(filepath.Join(opts.source, "chart"), opts.version, opts.imageRepository)
+	if err != nil {
+		return err
+	}
+	artifacts, err := chart.repository()
+	if err != nil {
+		return err
+	}
+	addon, err := addonManifest(filepath.Join(opts.source, "chart", addonSource), opts.chartRepository, chart.version)
+	if err != nil {
+		return err
+	}
+	licenseText, err := os.ReadFile(filepath.Join(opts.source, "LICENSE"))
+	if err != nil {
+		return err
+	}
+	license := file{name: "LICENSE", data: licenseText}
+
+	var servers, clis []binary
+	for _, target := range opts.platforms {
+		_, _ = fmt.Fprintln(log, "building", target)
+		cli, err := compile(ctx, opts.source, cliCommand, chart.version, target)
+		if err != nil {
+			return err
+		}
+		archive, err := cliArchive(cli, license, chart.version)
+		if err != nil {
+			return err
+		}
+		clis, artifacts = append(clis, cli), append(artifacts, archive)
+		if hasImage(target) {
+			server, err := compile(ctx, opts.source, serverCommand, chart.version, target)
+			if err != nil {
+				return err
+			}
+			servers = append(servers, server)
+		}
+	}
+
+	reference := chart.imageRepository + ":" + chart.version
+	image, err := buildImage(servers, license, chart.version)
+	if err != nil {
+		return err
+	}
+	imageFiles, err := imageArtifacts(image, reference, chart.version)
+	if err != nil {
+		return err
+	}
+	bom, err := sbom(append(servers, clis...), chart.version)
+	if err != nil {
+		return err
+	}
+	artifacts = append(append(artifacts, addon, bom), imageFiles...)
+	return publish(ctx, opts, append(artifacts, checksums(artifacts)), image, reference, log)
+}
+
+func publish(ctx context.Context, opts options, artifacts []file, image v1.ImageIndex, reference string, log io.Writer) error {
+	if err := os.MkdirAll(opts.out, 0o755); err != nil {
+		return err
+	}
+	for _, artifact := range sortedByName(artifacts) {
+		path := filepath.Join(opts.out, artifact.name)
+		if err := os.WriteFile(path, artifact.data, artifact.mode()); err != nil {
+			return err
+		}
+		_, _ = fmt.Fprintln(log, "wrote", path)
+	}
+	if opts.chartRepository == placeholderChartRepository {
+		_, _ = fmt.Fprintln(log, "note: the Addon names a placeholder repository; set --chart-repository before you apply it")
+	}
+	if opts.push {
+		if err := pushImage(ctx, image, reference); err != nil {
+			return err
+		}
+		_, _ = fmt.Fprintln(log, "pushed", reference)
+	}
+	return nil
+}
+
+// checksums is in the format that `sha256sum --check` reads.
+func checksums(artifacts []file) file {
+	var lines strings.Builder
+	for _, artifact := range sortedByName(artifacts) {
+		fmt.Fprintf(&lines, "%x  %s\n", sha256.Sum256(artifact.data), artifact.name)
+	}
+	return file{name: "checksums.txt", data: []byte(lines.String())}
+}
