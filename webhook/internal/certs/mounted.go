@@ -12,7 +12,6 @@ import (
 
 type mounted struct {
 	*certwatcher.CertWatcher
-	now func() time.Time
 }
 
 // Mounted serves tls.crt and tls.key from dir and reloads them when they
@@ -22,7 +21,7 @@ func Mounted(dir string) (Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load %s and %s from %s: %w", corev1.TLSCertKey, corev1.TLSPrivateKeyKey, dir, err)
 	}
-	return &mounted{CertWatcher: watcher, now: time.Now}, nil
+	return &mounted{CertWatcher: watcher}, nil
 }
 
 func (m *mounted) Ready() error {
@@ -30,7 +29,7 @@ func (m *mounted) Ready() error {
 	if err != nil {
 		return err
 	}
-	return checkValidity(leaf, m.now())
+	return checkValidity(leaf, time.Now())
 }
 
 func (m *mounted) NotAfter() time.Time {

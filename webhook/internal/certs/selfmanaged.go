@@ -48,6 +48,7 @@ type selfManaged struct {
 	// Validity follows the wall clock, which can jump. Waits follow uptime, which cannot.
 	now    func() time.Time
 	uptime func() time.Duration
+	resync time.Duration
 
 	serving atomic.Pointer[serving]
 	lastErr atomic.Pointer[error]
@@ -69,6 +70,7 @@ func newSelfManaged(client kubernetes.Interface, namespace string, log logr.Logg
 	return &selfManaged{
 		client: client, namespace: namespace, log: log,
 		now:    time.Now,
+		resync: resyncInterval,
 		uptime: func() time.Duration { return time.Since(started) },
 	}
 }
@@ -121,7 +123,7 @@ func (s *selfManaged) Start(ctx context.Context) error {
 		cancel()
 		s.lastErr.Store(&err)
 
-		wait := resyncInterval
+		wait := s.resync
 		if err == nil {
 			retry = firstRetry
 		} else {
