@@ -1,0 +1,28 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_call:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26.x"
+      - name: Cache the sandbox's tools
+        uses: actions/cache@v4
+        with:
+          path: ~/.cache/harvester-guardrails
+          key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('tests/sandbox/tools/catalog.go') }}
+      - run: make test
