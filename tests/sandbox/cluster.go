@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -142,18 +140,4 @@ func NewClient(config *rest.Config) (client.Client, error) {
 		return nil, err
 	}
 	return client.New(config, client.Options{Scheme: types})
-}
-
-// RepositoryRoot finds the checkout that contains the working directory.
-func RepositoryRoot() (string, error) {
-	start, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "tests", "crds")); err == nil {
-			return dir, nil
-		}
-	}
-	return "", fmt.Errorf("%s is not inside a checkout of harvester-guardrails", start)
 }

@@ -40,6 +40,7 @@ func (r Release) chartArgs() ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
+		dependOn(root, "chart", "policies")
 		r.Chart = filepath.Join(root, "chart")
 	}
 	return []string{r.Chart, "--repo=" + r.Repo, "--version=" + r.Version, "--values=-"}, nil

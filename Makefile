@@ -1,0 +1,65 @@
+.DEFAULT_GOAL := help
+.PHONY: help build sandbox-up sandbox-down demo lint test test-matrix soak fuzz bench generate dist
+
+FUZZTIME ?= 1m
+KUBERNETES_VERSIONS ?= 1.32 1.33 1.34
+# A sandbox keeps about two cores busy, so this many packages that start one are tested at a time.
+SANDBOXES ?= $(shell echo $$(( ($$(nproc) + 1) / 2 )))
+
+SANDBOX_PACKAGE = $(shell go list -m)/tests/sandbox
+# Prints each package, followed by what its tests import.
+LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./...
+USES_SANDBOX = -e '/tests/e2e' -e '$(SANDBOX_PACKAGE) '
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/guardrails and bin/guardrails-webhook
+	go build -o bin/ ./cmd/guardrails ./cmd/guardrails-webhook
+
+sandbox-up: ## Start a local control plane with the add-on enforcing [REPLICAS=2] [VALUES=file]
+	@go run ./tests/sandbox/cmd/sandbox up $(if $(REPLICAS),-replicas "$(REPLICAS)") $(if $(VALUES),-values "$(VALUES)")
+
+sandbox-down: ## End it
+	@go run ./tests/sandbox/cmd/sandbox down
+
+demo: ## Show the guardrails at work, from nothing
+	@go run ./tests/demo
+
+lint: ## Run go vet and golangci-lint on both modules
+	go vet ./...
+	cd tests/contract && go vet ./...
+	linter=$$(go run ./tests/sandbox/cmd/tool golangci-lint) && \
+		"$$linter" run --allow-serial-runners ./... && \
+		cd tests/contract && "$$linter" run --allow-serial-runners ./...
+
+test: lint ## Run everything that CI runs
+	go test $$($(LIST_IMPORTS) | grep -v $(USES_SANDBOX) | cut -d ' ' -f 1)
+	go test -p $(SANDBOXES) -timeout 30m $$($(LIST_IMPORTS) | grep $(USES_SANDBOX) | cut -d ' ' -f 1)
+	cd tests/contract && go test ./...
+
+test-matrix: ## Run the end-to-end tests on each of KUBERNETES_VERSIONS
+	@for version in $(KUBERNETES_VERSIONS); do \
+		echo "Kubernetes $$version"; \
+		GUARDRAILS_KUBERNETES=$$version go test -count 1 -p $(SANDBOXES) -timeout 30m ./tests/e2e/... || exit; \
+	done
+
+soak: ## Run the concurrency tests with their full counts
+	GUARDRAILS_SOAK=1 go test -v -count 1 -p 1 -timeout 4h ./tests/e2e/concurrency/...
+
+fuzz: ## Run every fuzz target [FUZZTIME=1m each]
+	@targets=$$(grep -r --include '*_test.go' -oE '^func Fuzz\w*' . | sed -E 's|/[^/]*:func |:|'); \
+	test -n "$$targets" || { echo "no fuzz target found" >&2; exit 1; }; \
+	for target in $$targets; do \
+		echo "$$target"; \
+		go test -C "$${target%:*}" -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) . || exit; \
+	done
+
+bench: ## Run the benchmarks [ARGS=...]
+	go run ./tests/bench $(ARGS)
+
+generate: ## Rewrite the generated files
+	go run ./tools/generate
+
+dist: ## Build the release in dist/ [ARGS=...]
+	go run ./tools/dist $(ARGS)
