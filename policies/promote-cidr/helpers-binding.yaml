@@ -1,0 +1,9 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: harvester-guardrails-promote-cidr-helpers
+  labels:
+    guardrails.harvesterhci.io/rule: promote-cidr
+spec:
+  policyName: harvester-guardrails-promote-cidr-helpers
+  validationActions: [Warn]
