@@ -1,0 +1,26 @@
+{{/* Fails the render on a configuration that a CEL rule cannot honour. Takes: config, rule. */}}
+{{- define "guardrails.policies.check" }}
+  {{- $scopes := dict "config" .config }}
+  {{- range $i, $tenant := .config.tenants }}{{ $_ := set $scopes (printf "config.tenants[%d]" $i) $tenant }}{{ end }}
+  {{- range $at, $scope := $scopes }}
+    {{- $own := get (.rules | default dict) $.rule | default dict }}
+    {{- if not (kindIs "map" $own) }}
+      {{- fail (printf "%s.rules.%s: must be a map such as {mode: deny}, not %s" $at $.rule (toJson $own)) }}
+    {{- end }}
+    {{- range $path, $mode := dict $at .mode (printf "%s.rules.%s" $at $.rule) $own.mode }}
+      {{- if not (or (kindIs "invalid" $mode) (has $mode (list "" "deny" "warn" "audit" "disabled"))) }}
+        {{- fail (printf "%s.mode: unknown mode %s; use deny, warn, audit or disabled" $path (toJson $mode)) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- range $i, $_ := .config.exceptions }}
+    {{- if eq (toString .rule) $.rule }}
+      {{- if .expires }}
+        {{- fail (printf "config.exceptions[%d].expires: %s is a CEL rule and CEL has no clock, so its exceptions cannot expire; remove expires" $i $.rule) }}
+      {{- end }}
+      {{- if not .namespace }}
+        {{- fail (printf "config.exceptions[%d].namespace: is required; use \"*\" for every namespace" $i) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
