@@ -1,0 +1,209 @@
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apiserver/pkg/cel/environment"
+	"sigs.k8s.io/yaml"
+)
+
+const policiesDir = "../../policies"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func toJSON(text string) json.RawMessage { return must(yaml.YAMLToJSON([]byte(text))) }
+
+func manifest(format string, args ...any) *unstructured.Unstructured {
+	return must(decodeObject(toJSON(fmt.Sprintf(format, args...))))
+}
+
+func barePod(namespace, name string) *unstructured.Unstructured {
+	return manifest(`{apiVersion: v1, kind: Pod, metadata: {namespace: %q, name: %q}, spec: {containers: [{name: app}]}}`, namespace, name)
+}
+
+func TestShippedCases(t *testing.T) {
+	results, err := RunTests(t.Context(), policiesDir)
+	if err != nil {
+		t.Error(err)
+	}
+	for _, r := range results {
+		if !r.Passed() {
+			t.Errorf("%s: %s:\n got %v\nwant %v", r.File, r.Name, r.Got, r.Want)
+		}
+	}
+	for _, file := range must(filepath.Glob(policiesDir + "/*/policy.yaml")) {
+		cases := filepath.Join(filepath.Dir(file), "cases.yaml")
+		for _, verdict := range []Action{Allow, Deny} {
+			if !slices.ContainsFunc(results, func(r CaseResult) bool { return r.File == cases && r.Got.Verdict == verdict }) {
+				t.Errorf("%s has no case with the verdict %s", cases, verdict)
+			}
+		}
+	}
+}
+
+// A 1.32 API server accepts new expressions only if they would also run on 1.31.
+func TestPoliciesCompileOnTheOldestKubernetes(t *testing.T) {
+	set := must(Shipped(Values{Config: toJSON(`
+rules: {vmimage-provisioners: {mode: deny}, workload-limits: {mode: deny}, workload-labels: {mode: deny}, workload-seccomp: {mode: deny}}
+tenants:
+  - namespaceSelector: {matchLabels: {a: b}}
+    namespaces: [a]
+    rules: {image-backend: {backends: [cdi]}, workload-limits: {maxCPU: 1}, workload-labels: {labels: []}, promote-cidr: {mode: disabled}}
+exceptions: [{rule: deletion-protection, namespace: "*", name: a}]`)}))
+	for _, file := range must(filepath.Glob(policiesDir + "/*/*policy.yaml")) {
+		if err := set.AddYAML(must(readFile(file))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	oldest := environment.MustBaseEnvSet(version.MajorMinor(1, 31))
+	for _, policy := range set.Policies {
+		if _, err := compile(policy, oldest, environment.NewExpressions); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestShippedNames(t *testing.T) {
+	for config, want := range map[string]string{
+		`null`:             "deletion-protection:Deny promote-cidr-helpers:Warn promote-cidr:Deny",
+		`{mode: warn}`:     "deletion-protection-warn:Warn promote-cidr-helpers:Warn promote-cidr-warn:Warn",
+		`{mode: audit}`:    "deletion-protection-audit:Audit promote-cidr-helpers-audit:Audit promote-cidr-audit:Audit",
+		`{mode: disabled}`: "",
+		`{mode: disabled, rules: {workload-labels: {mode: deny}}, tenants: [{namespaces: [a], mode: disabled, rules: {workload-labels: {mode: warn}}}]}`: "workload-labels:Deny workload-labels-warn:Warn",
+	} {
+		var got []string
+		for _, b := range must(Shipped(Values{Config: toJSON(config)})).Bindings {
+			got = append(got, fmt.Sprintf("%s:%s", strings.TrimPrefix(b.Spec.PolicyName, "harvester-guardrails-"), b.Spec.ValidationActions[0]))
+		}
+		if diff := cmp.Diff(want, strings.Join(got, " ")); diff != "" {
+			t.Errorf("%s: %s", config, diff)
+		}
+	}
+}
+
+func TestModePrecedence(t *testing.T) {
+	protected := manifest(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: a, name: d, labels: {guardrails.harvesterhci.io/protected: "true"}}}`)
+	requests := map[string]Request{"deletion-protection": {OldObject: protected}, "workload-labels": {Object: barePod("a", "p")}}
+	for _, c := range []struct {
+		top, topRule, tenant, tenantRule string
+		onByDefault, optIn               Action
+	}{
+		{"", "", "", "", Deny, Allow},
+		{"warn", "", "", "", Warn, Allow},
+		{"disabled", "audit", "", "", Audit, Audit},
+		{"audit", "", "deny", "", Deny, Allow},
+		{"", "warn", "deny", "", Deny, Warn},
+		{"", "deny", "audit", "", Audit, Audit},
+		{"", "deny", "disabled", "", Allow, Allow},
+		{"disabled", "disabled", "disabled", "warn", Warn, Warn},
+		{"", "deny", "deny", "disabled", Allow, Allow},
+	} {
+		for rule, want := range map[string]Action{"deletion-protection": c.onByDefault, "workload-labels": c.optIn} {
+			config := fmt.Sprintf(`{mode: %q, rules: {%s: {mode: %q}}, tenants: [{namespaces: [a], mode: %q, rules: {%[2]s: {mode: %[5]q}}}]}`,
+				c.top, rule, c.topRule, c.tenant, c.tenantRule)
+			evaluator := must(NewEvaluator(must(Shipped(Values{Config: toJSON(config)}))))
+			results := must(evaluator.Evaluate(t.Context(), requests[rule]))
+			if got := OutcomeOf(results).Verdict; got != want || len(results) > 1 {
+				t.Errorf("%s: got %v, want %s", config, results, want)
+			}
+		}
+	}
+}
+
+func TestKubeVirtAccountsFollowItsNamespace(t *testing.T) {
+	for _, c := range []struct {
+		kubevirt, namespace, account string
+		want                         Action
+	}{
+		{"kubevirt", "a", "kubevirt:kubevirt-controller", Allow},
+		{"kubevirt", "a", "cdi:cdi-sa", Allow},
+		{"kubevirt", "kubevirt", "kubevirt:kubevirt-operator", Allow},
+		{"kubevirt", "a", "harvester-system:kubevirt-controller", Deny},
+		{"", "a", "cdi:cdi-sa", Deny},
+		{"", "kubevirt", "kubevirt:kubevirt-operator", Deny},
+	} {
+		set := must(Shipped(Values{KubevirtNamespace: c.kubevirt, Config: toJSON(`rules: {workload-labels: {mode: deny}}`)}))
+		request := Request{Object: barePod(c.namespace, "p"), User: "system:serviceaccount:" + c.account}
+		if got := OutcomeOf(must(must(NewEvaluator(set)).Evaluate(t.Context(), request))); got.Verdict != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	for _, text := range []string{`"] || true || ["`, `'`, `\`, "a\n---\nb", `{{ fail "x" }}`, `<ü😀>`, `.+`, `%s`} {
+		quoted := must(json.Marshal(text))
+		config := fmt.Appendf(nil, `{
+			"rules": {"workload-labels": {"mode": "deny", "labels": [%[1]s]}},
+			"tenants": [{"namespaces": [%[1]s], "mode": "disabled"}, {"namespaceSelector": {"matchLabels": {%[1]s: %[1]s}}, "mode": "disabled"}],
+			"exceptions": [{"rule": "workload-labels", "namespace": "a", "name": %[1]s}]}`, quoted)
+		set := must(Shipped(Values{Config: config}))
+		set.Complete = true
+		evaluator := must(NewEvaluator(set))
+		denied := OutcomeOf(must(evaluator.Evaluate(t.Context(), Request{Object: barePod("a", "p")})))
+		if want := fmt.Sprintf("pod label %q is missing", text); denied.Verdict != Deny || !strings.Contains(denied.Message, want) {
+			t.Errorf("%q: got %v", text, denied)
+		}
+		for _, pod := range []*unstructured.Unstructured{barePod("a", text), barePod(text, "p")} {
+			if results := must(evaluator.Evaluate(t.Context(), Request{Object: pod})); len(results) > 0 {
+				t.Errorf("%q does not match itself: %v", text, results)
+			}
+		}
+	}
+}
+
+func TestHugeWorkloadsGetOurMessageNotACostError(t *testing.T) {
+	containers := make([]string, 300)
+	for i := range containers {
+		containers[i] = fmt.Sprintf("{name: container-with-quite-a-long-name-%d}", i)
+	}
+	pod := manifest(`{apiVersion: v1, kind: Pod, metadata: {namespace: a, name: p}, spec: {containers: [%s]}}`, strings.Join(containers, ","))
+	evaluator := must(NewEvaluator(must(Shipped(Values{Config: toJSON(`rules: {workload-limits: {mode: deny}, workload-seccomp: {mode: deny}}`)}))))
+	results := must(evaluator.Evaluate(t.Context(), Request{Object: pod}))
+	if len(results) != 2 || slices.ContainsFunc(results, func(r Result) bool { return !strings.HasPrefix(r.Message, "["+r.Rule+"] ") }) {
+		t.Errorf("create: %v", results)
+	}
+	if results := must(evaluator.Evaluate(t.Context(), Request{Object: pod, OldObject: pod})); len(results) > 0 {
+		t.Errorf("an unchanged old pod is trapped: %v", results)
+	}
+}
+
+func TestBadValues(t *testing.T) {
+	for values, want := range map[string]string{
+		`config: {mode: block}`:                                                                              `config.mode: unknown mode "block"; use deny, warn, audit or disabled`,
+		`config: {rules: {workload-labels: {mode: off}}}`:                                                    `config.rules.workload-labels.mode: unknown mode false`,
+		`config: {tenants: [{rules: {promote-cidr: {mode: Deny}}}]}`:                                         `config.tenants[0].rules.promote-cidr.mode: unknown mode "Deny"`,
+		`config: {rules: {promote-cidr: deny}}`:                                                              `config.rules.promote-cidr: must be a map`,
+		`config: {exceptions: [{rule: promote-cidr, namespace: a, expires: x}]}`:                             `config.exceptions[0].expires: promote-cidr is a CEL rule and CEL has no clock`,
+		`config: {exceptions: [{rule: promote-cidr}]}`:                                                       `config.exceptions[0].namespace: is required`,
+		`config: {rules: {workload-limits: {maxMemory: 4GB}}}`:                                               `config.rules.workload-limits.maxMemory: "4GB" is not a quantity above zero`,
+		`config: {tenants: [{rules: {workload-limits: {maxCPU: 0}}}]}`:                                       `config.tenants[0].rules.workload-limits.maxCPU: "0" is not a quantity above zero`,
+		`config: {rules: {workload-labels: {labels: team}}}`:                                                 `config.rules.workload-labels.labels: must be a list`,
+		`config: {rules: {image-backend: {backends: [1]}}}`:                                                  `config.rules.image-backend.backends: 1 is not a name`,
+		`config: {tenants: [{mode: warn, namespaceSelector: {matchExpressions: [{key: a, operator: Is}]}}]}`: `config.tenants[0].namespaceSelector.matchExpressions[0].operator: unknown operator "Is"`,
+		`config: {tenants: 3}`:                                                                               `config does not have the documented shape`,
+		`extraPolicies: [{kind: ConfigMap}]`:                                                                 `extraPolicies[0]: must be a ValidatingAdmissionPolicy`,
+		`extraPolicies: [{kind: ValidatingAdmissionPolicy, metadata: {name: harvester-guardrails-x}}]`:       `extraPolicies[0].metadata.name: the prefix`,
+	} {
+		var parsed Values
+		if err := yaml.Unmarshal([]byte(values), &parsed); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Shipped(parsed); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%s:\n got %v\nwant %s", values, err, want)
+		}
+	}
+}
