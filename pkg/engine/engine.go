@@ -1,0 +1,103 @@
+// Package engine gives the one verdict that the webhook, the CLI and the audit
+// share. It applies modes and exceptions to the rules' findings, and holds
+// against an update only what that update newly breaks or makes worse.
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
+)
+
+// Request is a create or an update.
+type Request struct {
+	meta         *object.Meta
+	subject, old rules.Subject
+}
+
+// NewRequest takes a nil old for a create, and for auditing what is stored.
+// An object that no rule judges is allowed.
+func NewRequest(obj, old object.Object) *Request {
+	request := &Request{meta: obj.Metadata(), subject: subjectOf(obj), old: subjectOf(old)}
+	vm, _ := obj.(*object.VM)
+	if before, _ := old.(*object.VM); vm != nil && before != nil && !vm.AsksToRun(before) {
+		// KubeVirt's report that a VM runs starts nothing.
+		request.old.Machine.Runs = request.old.Machine.Runs || request.subject.Machine.Runs
+	}
+	return request
+}
+
+func subjectOf(obj object.Object) rules.Subject {
+	image, _ := obj.(*object.Image)
+	return rules.Subject{Machine: object.NewMachine(obj), Image: image}
+}
+
+// Machine returns nil unless the request is for a VM or a VMI.
+func (r *Request) Machine() *object.Machine { return r.subject.Machine }
+
+// exempt covers objects that are on their way out, and Harvester's own upgrade.
+func (r *Request) exempt() bool { return r.meta.Terminating() || r.meta.PartOfUpgrade() }
+
+// Claims returns what the object would hold, and whether that is more than it
+// holds now. Only then can the request lose a race.
+func (r *Request) Claims(view *state.View) (claims state.Claims, grown bool) {
+	if r.subject.Machine == nil || r.exempt() {
+		return state.Claims{}, false
+	}
+	var held state.Claims
+	if r.old.Machine != nil {
+		held = view.Claims(r.old.Machine)
+	}
+	claims = view.Claims(r.subject.Machine)
+	return claims, claims.Exceeds(held)
+}
+
+// Profile returns the configuration in force for a view's namespace.
+func Profile(cfg *config.Config, view *state.View, namespace string) *config.Profile {
+	_, labels, _ := view.Namespace()
+	return cfg.For(namespace, labels)
+}
+
+// Judge runs every Go rule. The view must be of the object's namespace.
+func Judge(cfg *config.Config, view *state.View, request *Request, now time.Time) Verdict {
+	profile := Profile(cfg, view, request.meta.Namespace)
+	verdict := Verdict{Tenant: profile.Tenant}
+	if request.exempt() {
+		return verdict
+	}
+	for _, rule := range profile.Rules {
+		if rule.Mode == rules.Disabled {
+			continue
+		}
+		findings := rule.Check(rules.Input{View: view, Previous: request.old}, request.subject, rule.Settings)
+		if len(findings) == 0 {
+			continue
+		}
+		existing := rule.Check(rules.Input{View: view}, request.old, rule.Settings)
+		exception := cfg.Excepting(rule.ID, request.meta.Namespace, cmp.Or(request.meta.Name, request.meta.GenerateName), now)
+		for _, finding := range newOrWorse(findings, existing) {
+			verdict.add(Violation{Finding: finding, Rule: rule.ID, Mode: rule.Mode, Exception: exception})
+		}
+	}
+	return verdict
+}
+
+// newOrWorse is why no workload is ever trapped. Both versions of the object are
+// judged against the same state, so only the request's own doing can differ.
+func newOrWorse(findings, existing []rules.Finding) []rules.Finding {
+	worst := make(map[string]int64, len(existing))
+	for _, old := range existing {
+		if excess, seen := worst[old.Key]; old.Severity != rules.Unevaluated && (!seen || old.Excess > excess) {
+			worst[old.Key] = old.Excess
+		}
+	}
+	return slices.DeleteFunc(findings, func(finding rules.Finding) bool {
+		excess, seen := worst[finding.Key]
+		return seen && finding.Excess <= excess
+	})
+}

@@ -1,0 +1,39 @@
+package object
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+)
+
+// FieldError is a value of the wrong type in well-formed JSON.
+type FieldError struct {
+	Field   string
+	Problem string
+}
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
+
+// Decode reads an object of this type from JSON.
+func (t Type) Decode(data []byte) (Object, error) {
+	decoded := t.New()
+	if err := kubejson.Unmarshal(data, decoded); err != nil {
+		return nil, describe(err)
+	}
+	return decoded, nil
+}
+
+func describe(err error) error {
+	var mismatch *json.SemanticError
+	if !errors.As(err, &mismatch) || mismatch.GoType == nil {
+		return err
+	}
+	wanted := kubejson.Wanted(mismatch.GoType)
+	if mismatch.GoType == reflect.TypeFor[Quantity]() {
+		wanted = "a quantity such as 2 or 4Gi"
+	}
+	return &FieldError{Field: kubejson.Path("", mismatch.JSONPointer), Problem: "must be " + wanted}
+}

@@ -1,0 +1,177 @@
+package object
+
+import "strconv"
+
+// Use is the way in which a machine holds a claim.
+type Use struct {
+	Claim     string `json:"claim"`
+	Write     bool   `json:"write,omitzero"`
+	Shareable bool   `json:"shareable,omitzero"`
+	Virtiofs  bool   `json:"virtiofs,omitzero"`
+	Hotplug   bool   `json:"hotplug,omitzero"`
+	// Leaving marks a hot-unplug under way.
+	Leaving bool `json:"leaving,omitzero"`
+	// Planned marks a claim that the machine has a template for and does not attach.
+	Planned bool `json:"planned,omitzero"`
+}
+
+// Strength orders uses: planned, read-only, writing.
+func (u Use) Strength() int64 {
+	switch {
+	case u.Planned:
+		return 0
+	case !u.Write:
+		return 1
+	}
+	return 2
+}
+
+// Covers reports whether a machine that holds u asks for nothing more with other.
+func (u Use) Covers(other Use) bool {
+	return u.Claim == other.Claim && (other.Planned ||
+		u.Strength() >= other.Strength() && (other.Shareable || !u.Shareable) && (other.Virtiofs || !u.Virtiofs))
+}
+
+// Disk is a Use together with its place in the object.
+type Disk struct {
+	Use
+	Field  string
+	volume string
+}
+
+// Indexed is the path of a list's element.
+func Indexed(field string, index int) string { return field + "[" + strconv.Itoa(index) + "]" }
+
+func (m *Machine) attachedDisks() []Disk {
+	devices := &m.Spec.Domain.Devices
+	byName := make(map[string]DiskDevice, len(devices.Disks))
+	for _, device := range devices.Disks {
+		byName[device.Name] = device
+	}
+	virtiofs := make(map[string]bool, len(devices.Filesystems))
+	for _, filesystem := range devices.Filesystems {
+		virtiofs[filesystem.Name] = true
+	}
+	var disks []Disk
+	for i := range m.Spec.Volumes {
+		volume := &m.Spec.Volumes[i]
+		// KubeVirt gives a volume without a device a writable disk, as the zero device does.
+		device, isDisk := byName[volume.Name]
+		use := volume.use(device)
+		if use.Claim != "" {
+			use.Virtiofs = virtiofs[volume.Name] && !isDisk
+			disks = append(disks, Disk{Use: use, Field: Indexed(m.SpecField+".volumes", i), volume: volume.Name})
+		}
+	}
+	return disks
+}
+
+func (v *Volume) use(device DiskDevice) Use {
+	switch {
+	case v.Ephemeral.PersistentVolumeClaim != nil:
+		return Use{Claim: v.Ephemeral.PersistentVolumeClaim.ClaimName}
+	case v.MemoryDump != nil:
+		return Use{Claim: v.MemoryDump.ClaimName, Write: true, Hotplug: true}
+	}
+	return v.VolumeSource.use(device)
+}
+
+func (s *VolumeSource) use(device DiskDevice) Use {
+	use := Use{Write: !device.readOnly(), Shareable: device.Shareable}
+	if claim := s.PersistentVolumeClaim; claim != nil {
+		use.Claim, use.Hotplug = claim.ClaimName, claim.Hotpluggable
+		use.Write = use.Write && !claim.ReadOnly
+	} else if s.DataVolume != nil {
+		use.Claim, use.Hotplug = s.DataVolume.Name, s.DataVolume.Hotpluggable
+	}
+	return use
+}
+
+func (d DiskDevice) readOnly() bool {
+	for _, target := range []*DiskTarget{d.Disk, d.LUN} {
+		if target != nil {
+			return target.ReadOnly != nil && *target.ReadOnly
+		}
+	}
+	return d.CDROM != nil && (d.CDROM.ReadOnly == nil || *d.CDROM.ReadOnly)
+}
+
+// disks adds to the attached disks those that the VM has asked for in other ways.
+func (vm *VM) disks(m *Machine) []Disk {
+	disks := vm.withVolumeRequests(m.attachedDisks())
+	held := claimsOf(disks)
+	hold := func(use Use, field string) {
+		if use.Claim != "" && !held[use.Claim] {
+			held[use.Claim] = true
+			disks = append(disks, Disk{Use: use, Field: field})
+		}
+	}
+	if dump := vm.Status.MemoryDumpRequest; dump != nil && !dump.Remove {
+		hold(Use{Claim: dump.ClaimName, Write: true, Hotplug: true}, "status.memoryDumpRequest.claimName")
+	}
+	for _, template := range m.Templates {
+		// Judged when asked for, so that Harvester's later swap of the claim is never refused.
+		if held[template.Claim] {
+			hold(Use{Claim: template.migrationTarget, Write: true}, template.Field+".targetVolume")
+		}
+	}
+	for _, template := range m.Templates {
+		hold(Use{Claim: template.Claim, Planned: true}, template.Field)
+	}
+	return disks
+}
+
+func (vm *VM) withVolumeRequests(disks []Disk) []Disk {
+	if len(vm.Status.VolumeRequests) == 0 {
+		return disks
+	}
+	type attachment struct{ volume, claim string }
+	attached := map[attachment]bool{}
+	for _, disk := range disks {
+		attached[attachment{disk.volume, disk.Claim}] = true
+	}
+	leaving := map[string]bool{}
+	for i, request := range vm.Status.VolumeRequests {
+		if request.Remove != nil {
+			leaving[request.Remove.Name] = true
+		}
+		if add := request.Add; add != nil {
+			use := add.VolumeSource.use(add.Disk)
+			use.Hotplug = true
+			// The request stays queued for a moment after the spec has the volume.
+			if use.Claim != "" && !attached[attachment{add.Name, use.Claim}] {
+				disks = append(disks, Disk{Use: use, Field: Indexed("status.volumeRequests", i), volume: add.Name})
+			}
+		}
+	}
+	for i := range disks {
+		disks[i].Leaving = leaving[disks[i].volume]
+	}
+	return disks
+}
+
+func (vmi *VMI) lingering(disks []Disk) []Use {
+	var uses []Use
+	held := claimsOf(disks)
+	hold := func(claim string, unplugging bool) {
+		if claim != "" && !held[claim] {
+			held[claim] = true
+			uses = append(uses, Use{Claim: claim, Write: true, Leaving: unplugging})
+		}
+	}
+	for _, migrated := range vmi.Status.MigratedVolumes {
+		hold(migrated.Source.ClaimName, false)
+	}
+	for _, status := range vmi.Status.VolumeStatus {
+		hold(status.Claim.ClaimName, status.HotplugVolume != nil)
+	}
+	return uses
+}
+
+func claimsOf(disks []Disk) map[string]bool {
+	claims := make(map[string]bool, len(disks))
+	for _, disk := range disks {
+		claims[disk.Claim] = true
+	}
+	return claims
+}

@@ -1,0 +1,170 @@
+package object
+
+// KubeVirt's and Multus' annotations on a VMI, which a VM gives in its template.
+const (
+	AnnotationHookSidecars   = "hooks.kubevirt.io/hookSidecars"
+	AnnotationEvenParity     = "alpha.kubevirt.io/EmulatorThreadCompleteToEvenParity"
+	AnnotationNetworks       = "k8s.v1.cni.cncf.io/networks"
+	AnnotationDefaultNetwork = "v1.multus-cni.io/default-network"
+)
+
+// InstanceSpec is the spec of a VMI, or of a VM's template.
+type InstanceSpec struct {
+	Scheduling
+	TerminationGracePeriodSeconds *int64    `json:"terminationGracePeriodSeconds"`
+	Architecture                  string    `json:"architecture"`
+	Domain                        Domain    `json:"domain"`
+	Volumes                       []Volume  `json:"volumes"`
+	Networks                      []Network `json:"networks"`
+	LivenessProbe                 Probe     `json:"livenessProbe"`
+	ReadinessProbe                Probe     `json:"readinessProbe"`
+}
+
+// Probe is a liveness or readiness probe.
+type Probe struct {
+	Exec *struct{} `json:"exec"`
+}
+
+// Domain is a guest's virtual hardware.
+type Domain struct {
+	Resources struct {
+		Requirements
+		OvercommitGuestOverhead bool `json:"overcommitGuestOverhead"`
+	} `json:"resources"`
+	CPU struct {
+		Cores                 int64 `json:"cores"`
+		Sockets               int64 `json:"sockets"`
+		Threads               int64 `json:"threads"`
+		DedicatedCPUPlacement bool  `json:"dedicatedCpuPlacement"`
+		IsolateEmulatorThread bool  `json:"isolateEmulatorThread"`
+	} `json:"cpu"`
+	Memory         *Memory        `json:"memory"`
+	IOThreads      IOThreads      `json:"ioThreads"`
+	LaunchSecurity LaunchSecurity `json:"launchSecurity"`
+	Firmware       struct {
+		KernelBoot struct {
+			Container *struct{} `json:"container"`
+		} `json:"kernelBoot"`
+	} `json:"firmware"`
+	Devices Devices `json:"devices"`
+}
+
+// Memory is a guest's memory.
+type Memory struct {
+	Guest     Quantity `json:"guest"`
+	MaxGuest  Quantity `json:"maxGuest"`
+	Hugepages struct {
+		PageSize string `json:"pageSize"`
+	} `json:"hugepages"`
+	ReservedOverhead struct {
+		AddedOverhead Quantity `json:"addedOverhead"`
+	} `json:"reservedOverhead"`
+}
+
+// GuestMemory is Memory, or its zero value if there is none.
+func (d *Domain) GuestMemory() Memory {
+	if d.Memory == nil {
+		return Memory{}
+	}
+	return *d.Memory
+}
+
+// IOThreads sizes the pool of supplemental IO threads.
+type IOThreads struct {
+	SupplementalPoolThreadCount int64 `json:"supplementalPoolThreadCount"`
+}
+
+// LaunchSecurity asks for encrypted guest memory.
+type LaunchSecurity struct {
+	SEV *struct{} `json:"sev"`
+	SNP *struct{} `json:"snp"`
+}
+
+// Encrypted reports whether any form of SEV is on.
+func (s LaunchSecurity) Encrypted() bool { return s.SEV != nil || s.SNP != nil }
+
+// Devices are a guest's devices.
+type Devices struct {
+	Disks       []DiskDevice `json:"disks"`
+	Filesystems []struct {
+		Name string `json:"name"`
+	} `json:"filesystems"`
+	Interfaces []struct {
+		SRIOV *struct{} `json:"sriov"`
+	} `json:"interfaces"`
+	GPUs        []HostDevice `json:"gpus"`
+	HostDevices []HostDevice `json:"hostDevices"`
+	TPM         *struct {
+		Enabled *bool `json:"enabled"`
+	} `json:"tpm"`
+	AutoattachGraphicsDevice *bool `json:"autoattachGraphicsDevice"`
+	AutoattachSerialConsole  *bool `json:"autoattachSerialConsole"`
+	LogSerialConsole         *bool `json:"logSerialConsole"`
+}
+
+// HostDevice is a GPU or another device of the node.
+type HostDevice struct {
+	DeviceName string `json:"deviceName"`
+}
+
+// DiskDevice presents the volume of the same name to the guest.
+type DiskDevice struct {
+	Name      string      `json:"name"`
+	Disk      *DiskTarget `json:"disk"`
+	LUN       *DiskTarget `json:"lun"`
+	CDROM     *DiskTarget `json:"cdrom"`
+	Shareable bool        `json:"shareable"`
+}
+
+// DiskTarget is a disk, a LUN or a CD-ROM drive.
+type DiskTarget struct {
+	ReadOnly *bool `json:"readonly"`
+}
+
+// Volume is a source of data for a disk or a filesystem.
+type Volume struct {
+	VolumeSource
+	Name      string `json:"name"`
+	Ephemeral struct {
+		PersistentVolumeClaim *ClaimSource `json:"persistentVolumeClaim"`
+	} `json:"ephemeral"`
+	MemoryDump *ClaimSource `json:"memoryDump"`
+	HostDisk   *struct {
+		Path   string `json:"path"`
+		Shared bool   `json:"shared"`
+	} `json:"hostDisk"`
+	ContainerDisk        *struct{}  `json:"containerDisk"`
+	DownwardMetrics      *struct{}  `json:"downwardMetrics"`
+	CloudInitNoCloud     *CloudInit `json:"cloudInitNoCloud"`
+	CloudInitConfigDrive *CloudInit `json:"cloudInitConfigDrive"`
+}
+
+// VolumeSource holds the sources that can also be hotplugged.
+type VolumeSource struct {
+	PersistentVolumeClaim *ClaimSource `json:"persistentVolumeClaim"`
+	DataVolume            *struct {
+		Name         string `json:"name"`
+		Hotpluggable bool   `json:"hotpluggable"`
+	} `json:"dataVolume"`
+}
+
+// ClaimSource names a PVC.
+type ClaimSource struct {
+	ClaimName    string `json:"claimName"`
+	ReadOnly     bool   `json:"readOnly"`
+	Hotpluggable bool   `json:"hotpluggable"`
+}
+
+// CloudInit is inline cloud-init data.
+type CloudInit struct {
+	UserData       string `json:"userData"`
+	UserDataBase64 string `json:"userDataBase64"`
+}
+
+// Network connects an interface to the pod network or to a Multus network.
+type Network struct {
+	Pod    *struct{} `json:"pod"`
+	Multus *struct {
+		NetworkName string `json:"networkName"`
+	} `json:"multus"`
+}

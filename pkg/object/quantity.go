@@ -1,0 +1,117 @@
+package object
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+)
+
+// Binary units, in bytes.
+const (
+	Mi int64 = 1 << 20
+	Gi int64 = 1 << 30
+)
+
+// MaxAmount (1Pi) caps every parsed amount, so that sums cannot overflow.
+const MaxAmount int64 = 1 << 50
+
+// Kubernetes' parser computes with unbounded precision: "1e-999999999" keeps it busy for minutes.
+const (
+	maxQuantityLength = 64
+	maxExponent       = 64
+)
+
+var (
+	errNotQuantity = errors.New("is not a quantity")
+	errNegative    = errors.New("is negative")
+)
+
+// Quantity is a Kubernetes quantity as it was written. It is parsed on use, so
+// that a malformed one can be reported with its field. Empty means absent.
+type Quantity string
+
+// UnmarshalJSON accepts a string or a number.
+func (q *Quantity) UnmarshalJSON(data []byte) error {
+	switch data[0] {
+	case 'n':
+		return nil
+	case '"':
+		return kubejson.Unmarshal(data, (*string)(q))
+	case '{', '[', 't', 'f':
+		return errNotQuantity
+	}
+	*q = Quantity(data)
+	return nil
+}
+
+// Value returns whole units, rounded up; 0 if absent. An error completes a
+// sentence that starts with the value.
+func (q Quantity) Value() (int64, error) { return q.scaled(0) }
+
+// Milli is Value in thousandths.
+func (q Quantity) Milli() (int64, error) { return q.scaled(resource.Milli) }
+
+// OrZero is Value for callers that leave reporting a malformed value to others.
+func (q Quantity) OrZero() int64 {
+	value, _ := q.Value()
+	return value
+}
+
+// MilliOrZero is to Milli what OrZero is to Value.
+func (q Quantity) MilliOrZero() int64 {
+	value, _ := q.Milli()
+	return value
+}
+
+func (q Quantity) scaled(scale resource.Scale) (int64, error) {
+	if q == "" {
+		return 0, nil
+	}
+	text := string(q)
+	if len(text) > maxQuantityLength || hugeExponent(text) {
+		return 0, errNotQuantity
+	}
+	parsed, err := resource.ParseQuantity(text)
+	switch {
+	case err != nil:
+		return 0, errNotQuantity
+	case parsed.Sign() < 0:
+		return 0, errNegative
+	case parsed.AsApproximateFloat64() >= float64(MaxAmount):
+		return MaxAmount, nil
+	}
+	return min(parsed.ScaledValue(scale), MaxAmount), nil
+}
+
+func hugeExponent(text string) bool {
+	at := strings.LastIndexAny(text, "eE")
+	if at < 0 {
+		return false
+	}
+	exponent, _ := strconv.Atoi(text[at+1:])
+	return exponent > maxExponent || exponent < -maxExponent
+}
+
+// FormatBytes writes a size for people: exactly where a binary unit fits, else to a tenth of a MiB.
+func FormatBytes(bytes int64) string {
+	switch {
+	case bytes < Mi:
+		return strconv.FormatInt(bytes, 10)
+	case bytes%Mi == 0:
+		return resource.NewQuantity(bytes, resource.BinarySI).String()
+	}
+	return fmt.Sprintf("%.1fMi", float64(bytes)/float64(Mi))
+}
+
+// FormatMilli writes a number of CPUs as Kubernetes does: 2, or 2015m.
+func FormatMilli(milli int64) string {
+	if milli%1000 == 0 {
+		return strconv.FormatInt(milli/1000, 10)
+	}
+	return strconv.FormatInt(milli, 10) + "m"
+}

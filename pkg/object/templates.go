@@ -1,0 +1,78 @@
+package object
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+)
+
+// ClaimTemplate is a claim that Harvester or CDI will create for a VM.
+type ClaimTemplate struct {
+	Storage
+	Field string
+	// Requested is the size as it was written.
+	Requested Quantity
+	// CloneOf is the PVC that a DataVolume copies, if any.
+	CloneOf         Ref
+	migrationTarget string
+}
+
+// Harvester reads its annotation with encoding/json, which ignores letter case.
+var annotationOptions = json.JoinOptions(kubejson.Options, json.MatchCaseInsensitiveNames(true))
+
+func (vm *VM) claimTemplates() ([]ClaimTemplate, error) {
+	templates, err := parseClaimTemplates(vm.Annotations[AnnotationClaimTemplates])
+	for i, dataVolume := range vm.Spec.DataVolumeTemplates {
+		spec := cmp.Or(dataVolume.Spec.PVC, dataVolume.Spec.Storage, &ClaimSpec{})
+		template := ClaimTemplate{
+			Storage:   spec.storage(dataVolume.Name),
+			Field:     Indexed("spec.dataVolumeTemplates", i),
+			Requested: spec.Resources.Requests["storage"],
+		}
+		if source := dataVolume.Spec.Source.PVC; source != nil {
+			template.CloneOf = Ref{Kind: KindPVC, Namespace: cmp.Or(source.Namespace, vm.Namespace), Name: source.Name}
+		}
+		templates = append(templates, template)
+	}
+	return templates, err
+}
+
+// parseClaimTemplates returns errors that complete a sentence about the annotation.
+func parseClaimTemplates(annotation string) ([]ClaimTemplate, error) {
+	if annotation == "" {
+		return nil, nil
+	}
+	var entries []struct {
+		PVC
+		TargetVolume string `json:"targetVolume"`
+	}
+	if err := json.Unmarshal([]byte(annotation), &entries, annotationOptions); err != nil {
+		var mismatch *FieldError
+		if errors.As(describe(err), &mismatch) && mismatch.Field != "" {
+			return nil, fmt.Errorf("entry %.100q %s", mismatch.Field, mismatch.Problem)
+		}
+		return nil, errors.New("is not a JSON array of PersistentVolumeClaims")
+	}
+	var templates []ClaimTemplate
+	var err error
+	for i, entry := range entries {
+		if entry.Name == "" {
+			err = fmt.Errorf("entry %d has no metadata.name", i)
+			continue
+		}
+		storage := entry.Storage()
+		// Only Kubernetes can say who provisions a claim; a template's author cannot.
+		storage.Provisioner = ""
+		templates = append(templates, ClaimTemplate{
+			Storage:         storage,
+			Field:           Indexed(AnnotationField(AnnotationClaimTemplates), i),
+			Requested:       entry.Spec.Resources.Requests["storage"],
+			migrationTarget: entry.TargetVolume,
+		})
+	}
+	return templates, err
+}

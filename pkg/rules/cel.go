@@ -1,0 +1,83 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+)
+
+// The rules below are ValidatingAdmissionPolicies, each in its folder of policies/.
+// They are listed here so that their configuration is checked and explained like any other.
+
+var promoteCIDR = &Rule{
+	ID:      "promote-cidr",
+	Summary: "The pod CIDR, service CIDR and cluster DNS that promoted nodes receive stay fixed.",
+	Default: Deny,
+	checker: inCEL(none),
+}
+
+var deletionProtection = &Rule{
+	ID:      "deletion-protection",
+	Summary: "A VM, PVC or Namespace that is labelled as protected cannot be deleted.",
+	Default: Deny,
+	checker: inCEL(none),
+}
+
+var vmimageProvisioners = &Rule{
+	ID:      "vmimage-provisioners",
+	Summary: "Images keep to the tenant's image-backend lists, enforced without the webhook.",
+	Default: Disabled,
+	checker: inCEL(none),
+}
+
+var workloadLimits = &Rule{
+	ID:      "workload-limits",
+	Summary: "Every container has CPU and memory limits.",
+	Default: Disabled,
+	checker: inCEL(func() workloadLimitsSettings { return workloadLimitsSettings{} }),
+}
+
+type workloadLimitsSettings struct {
+	MaxCPU    object.Quantity `json:"maxCPU" doc:"Largest CPU limit of a container. No ceiling if unset."`
+	MaxMemory object.Quantity `json:"maxMemory" doc:"Largest memory limit of a container. No ceiling if unset."`
+}
+
+func (s *workloadLimitsSettings) Validate() error {
+	if _, err := s.MaxCPU.Value(); err != nil {
+		return fmt.Errorf("maxCPU: %s %w", quote(string(s.MaxCPU)), err)
+	}
+	if _, err := s.MaxMemory.Value(); err != nil {
+		return fmt.Errorf("maxMemory: %s %w", quote(string(s.MaxMemory)), err)
+	}
+	return nil
+}
+
+var workloadLabels = &Rule{
+	ID:      "workload-labels",
+	Summary: "Every pod carries the required labels.",
+	Default: Disabled,
+	checker: inCEL(func() workloadLabelsSettings { return workloadLabelsSettings{Labels: []string{"team"}} }),
+}
+
+type workloadLabelsSettings struct {
+	Labels []string `json:"labels" doc:"Label keys that every pod must have."`
+}
+
+func (s *workloadLabelsSettings) Validate() error {
+	for i, key := range s.Labels {
+		if problems := validation.IsQualifiedName(key); len(problems) > 0 {
+			return fmt.Errorf("labels[%d]: %s is not a label key: %s", i, quote(key), strings.Join(problems, "; "))
+		}
+	}
+	return nil
+}
+
+var workloadSeccomp = &Rule{
+	ID:      "workload-seccomp",
+	Summary: "Every container runs under a RuntimeDefault or Localhost seccomp profile.",
+	Default: Disabled,
+	checker: inCEL(none),
+}

@@ -1,0 +1,86 @@
+package rules
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+)
+
+// Severity says what a finding can lead to.
+type Severity int
+
+// The severities.
+const (
+	// Fault takes the rule's mode.
+	Fault Severity = iota
+	// Advice is never more than a warning.
+	Advice
+	// Unevaluated says that the rule lacked the state to tell. Only Problem is set.
+	Unevaluated
+)
+
+// Finding is one thing that is wrong with an object.
+type Finding struct {
+	Severity Severity
+	Field    string
+	// Problem says what is wrong, with the numbers.
+	Problem string
+	Remedy  string
+
+	// Key identifies the fault across versions of an object, so it holds no list index.
+	Key string
+	// Excess says how bad the fault is. An update that does not raise it is admitted.
+	Excess int64
+
+	// Transient marks a fault that should pass by itself within seconds.
+	Transient bool
+	// Basis names the objects that the finding rests on. The server confirms that
+	// its cache has them right before it holds the finding against anyone.
+	Basis []object.Ref
+}
+
+func unevaluated(why string) Finding { return Finding{Severity: Unevaluated, Problem: why} }
+
+// occurrences numbers the findings of each key, so that one more of a kind is
+// worse while a replacement, such as a restored disk, is not.
+func occurrences(findings []Finding) []Finding {
+	seen := map[string]int64{}
+	for i := range findings {
+		seen[findings[i].Key]++
+		findings[i].Excess = seen[findings[i].Key]
+	}
+	return findings
+}
+
+func malformedQuantity(field string, value object.Quantity, err error, example string) Finding {
+	return Finding{
+		Field: field, Key: "malformed " + field,
+		Problem: fmt.Sprintf("%s %v", quote(string(value)), err),
+		Remedy:  "use a value such as " + example,
+	}
+}
+
+// quote keeps a user's text on one line and no longer than a name can be.
+func quote(text string) string {
+	const longest = 253
+	if len(text) > longest {
+		return strconv.Quote(text[:longest]) + "..."
+	}
+	return strconv.Quote(text)
+}
+
+func quoteAll(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = quote(text)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func claimRef(m *object.Machine, claim string) object.Ref {
+	return object.Ref{Kind: object.KindPVC, Namespace: m.Namespace, Name: claim}
+}
+
+func classRef(name string) object.Ref { return object.Ref{Kind: object.KindStorageClass, Name: name} }

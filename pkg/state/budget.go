@@ -1,0 +1,142 @@
+package state
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+)
+
+// Line is one bound of one quota.
+type Line struct {
+	Quota string
+	// Resource is spelled as in the quota.
+	Resource string
+	// Hard leaves out the room lent to migrations.
+	Hard int64
+	// Used is what stored objects are charged, or will be once their pods and claims exist.
+	Used int64
+	// Reserved is what admitted writes add that are not stored yet.
+	Reserved int64
+	// Requested is the share of the machine asked about, which Used and Reserved then leave out.
+	Requested int64
+}
+
+// IsCPU reports whether the amounts are millicores.
+func (l Line) IsCPU() bool { return isCPU(l.Resource) }
+
+// IsMemory reports whether the line bounds ordinary memory.
+func (l Line) IsMemory() bool { return strings.HasSuffix("."+l.Resource, ".memory") }
+
+// IsStorage reports whether the line bounds claims, by size or by number.
+func (l Line) IsStorage() bool {
+	return strings.HasSuffix(l.Resource, "requests.storage") || strings.HasSuffix(l.Resource, "persistentvolumeclaims")
+}
+
+// Format writes one of the line's amounts in its unit.
+func (l Line) Format(amount int64) string {
+	switch {
+	case l.IsCPU():
+		return object.FormatMilli(amount)
+	case l.IsMemory(), strings.HasSuffix(l.Resource, "storage"), strings.Contains(l.Resource, "hugepages-"):
+		return object.FormatBytes(amount)
+	}
+	return strconv.FormatInt(amount, 10)
+}
+
+// Usage lists the namespace's quota bounds, by quota and resource.
+func (v *View) Usage() []Line { return v.newSheet().lines() }
+
+// Budget is Usage as it would be with m in the place of its stored self.
+func (v *View) Budget(m *object.Machine) []Line {
+	if len(v.ns.accounts) == 0 {
+		return nil
+	}
+	sheet := v.newSheet()
+	sheet.add(used, -1, v.ns.workloadCharges(m.Name))
+	sheet.add(requested, +1, v.ns.predict(runningOf(m)))
+
+	// Of the writes to one object at most one is stored on each base version, and each is
+	// judged against the rest of the namespace. So a machine's own reservations do not count.
+	reservedTemplates := map[string][]object.Storage{}
+	for name, reservations := range v.reserved {
+		if name == m.Name {
+			continue
+		}
+		charges := v.ns.workloadCharges(name)
+		sheet.add(reserved, -1, charges)
+		for _, reservation := range reservations {
+			charges = append(charges, reservation.Pods...)
+			groupByClaim(reservedTemplates, reservation.Templates)
+		}
+		sheet.add(reserved, +1, charges)
+	}
+	v.budgetStorage(sheet, m, reservedTemplates)
+	return sheet.lines()
+}
+
+func (v *View) budgetStorage(sheet sheet, m *object.Machine, reservedTemplates map[string][]object.Storage) {
+	// grow books what more templates add to the charge for each claim without m.
+	grow := func(column column, sign int64, templates map[string][]object.Storage) {
+		for claim, more := range templates {
+			others := v.ns.templates(claim, m.Name)
+			sheet.add(column, -sign, v.ns.claimCharges(claim, others))
+			sheet.add(column, sign, v.ns.claimCharges(claim, slices.Concat(others, more)))
+		}
+	}
+	if stored := lookup[machine](v.ns, object.KindVM, m.Name); stored != nil && m.Kind == object.KindVM {
+		grow(used, -1, groupByClaim(map[string][]object.Storage{}, stored.templates))
+	}
+	grow(reserved, +1, reservedTemplates)
+	grow(requested, +1, groupByClaim(map[string][]object.Storage{}, templatesOf(m)))
+}
+
+func groupByClaim(groups map[string][]object.Storage, templates []object.Storage) map[string][]object.Storage {
+	for _, template := range templates {
+		groups[template.Claim] = append(groups[template.Claim], template)
+	}
+	return groups
+}
+
+type column int
+
+const (
+	used column = iota
+	reserved
+	requested
+)
+
+// sheet is a scratch copy of a namespace's totals.
+type sheet []struct {
+	*quota
+	columns [3][]int64
+}
+
+func (v *View) newSheet() sheet {
+	s := make(sheet, len(v.ns.accounts))
+	for i, account := range v.ns.accounts {
+		s[i].quota = account.quota
+		s[i].columns = [3][]int64{slices.Clone(account.used), make([]int64, len(account.used)), make([]int64, len(account.used))}
+	}
+	return s
+}
+
+func (s sheet) add(column column, sign int64, charges []Charge) {
+	for _, account := range s {
+		account.add(account.columns[column], sign, charges)
+	}
+}
+
+func (s sheet) lines() []Line {
+	var lines []Line
+	for _, account := range s {
+		for i, bound := range account.bounds {
+			lines = append(lines, Line{
+				Quota: account.name, Resource: bound.written, Hard: bound.hard,
+				Used: account.columns[used][i], Reserved: account.columns[reserved][i], Requested: account.columns[requested][i],
+			})
+		}
+	}
+	return lines
+}
