@@ -87,6 +87,9 @@ func publish(ctx context.Context, opts options, artifacts []file, image v1.Image
 	if opts.chartRepository == placeholderChartRepository {
 		_, _ = fmt.Fprintln(log, "note: the Addon names a placeholder repository; set --chart-repository before you apply it")
 	}
+	if opts.imageRepository == "" {
+		_, _ = fmt.Fprintf(log, "note: the image is named %s; set --image-repository to one that your nodes can pull\n", reference)
+	}
 	if opts.push {
 		if err := pushImage(ctx, image, reference); err != nil {
 			return err
