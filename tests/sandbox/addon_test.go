@@ -104,13 +104,13 @@ func TestAddon(t *testing.T) {
 		eventuallyExpect(t, c, "<nil>")
 	})
 
-	t.Run("direct, in audit mode, by Helm 3", func(t *testing.T) {
-		a := sandbox.NewAddon(t, c, sandbox.AddonOptions{
-			Release: sandbox.Release{Helm3: true, Values: "config: {mode: audit}"}, Routing: sandbox.Direct,
-		})
-		must(t, expect(t.Context(), c, "<nil>"))
-		a.Replicas[0].Kill()
-		eventuallyExpect(t, c, unreachable)
+	t.Run("direct, by Helm 3", func(t *testing.T) {
+		ctx := t.Context()
+		a := sandbox.NewAddon(t, c, sandbox.AddonOptions{Release: sandbox.Release{Helm3: true}, Args: quick, Routing: sandbox.Direct})
+		must(t, expect(ctx, c, denied))
+		must(t, a.Upgrade(ctx, "{logLevel: debug, config: {mode: audit}}"))
+		must(t, a.AwaitEnforcing(ctx))
+		must(t, expect(ctx, c, "<nil>"))
 	})
 
 	t.Run("a server that cannot start is reported with its log", func(t *testing.T) {
