@@ -3,13 +3,11 @@ package policy
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // defaultUser makes a request that names no user. No shipped policy treats it specially.
@@ -91,59 +88,6 @@ func plural(kind schema.GroupVersionKind) string {
 	}
 	guess, _ := meta.UnsafeGuessKindToResource(kind)
 	return guess.Resource
-}
-
-// normalize gives a built-in object the form in which policies see it: quantities are canonical
-// text ("0.5" is "500m"), and null and unknown fields are gone. Other kinds stay as they are.
-func normalize(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if object == nil || !scheme.Scheme.Recognizes(object.GroupVersionKind()) {
-		return object, nil
-	}
-	typed, err := scheme.Scheme.New(object.GroupVersionKind())
-	if err != nil {
-		return nil, err
-	}
-	// Through JSON, because its errors name the field.
-	data, err := json.Marshal(object.Object)
-	if err == nil {
-		err = json.Unmarshal(data, typed)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("not a valid %s: %w", object.GetKind(), err)
-	}
-	if namespace, ok := typed.(*corev1.Namespace); ok {
-		typed = withNameLabel(namespace)
-	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-	if err != nil {
-		return nil, err
-	}
-	roundResources(content)
-	return &unstructured.Unstructured{Object: content}, nil
-}
-
-// roundResources rounds limits and requests up to a thousandth, as the API server's defaulting does.
-func roundResources(node any) {
-	switch node := node.(type) {
-	case []any:
-		for _, item := range node {
-			roundResources(item)
-		}
-	case map[string]any:
-		resources, _ := node["resources"].(map[string]any)
-		for _, field := range []string{"limits", "requests"} {
-			list, _ := resources[field].(map[string]any)
-			for name, value := range list {
-				if quantity, err := resource.ParseQuantity(fmt.Sprint(value)); err == nil {
-					quantity.RoundUp(resource.Milli)
-					list[name] = quantity.String()
-				}
-			}
-		}
-		for _, child := range node {
-			roundResources(child)
-		}
-	}
 }
 
 func withNameLabel(namespace *corev1.Namespace) *corev1.Namespace {

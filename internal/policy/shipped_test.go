@@ -9,10 +9,14 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"sigs.k8s.io/yaml"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 const policiesDir = "../../policies"
@@ -77,7 +81,7 @@ exceptions: [{rule: deletion-protection, namespace: "*", name: a}]`)}))
 }
 
 func TestShippedNames(t *testing.T) {
-	for config, want := range map[string]string{
+	for document, want := range map[string]string{
 		`null`:             "deletion-protection:Deny promote-cidr-helpers:Warn promote-cidr:Deny",
 		`{mode: warn}`:     "deletion-protection-warn:Warn promote-cidr-helpers:Warn promote-cidr-warn:Warn",
 		`{mode: audit}`:    "deletion-protection-audit:Audit promote-cidr-helpers-audit:Audit promote-cidr-audit:Audit",
@@ -85,41 +89,71 @@ func TestShippedNames(t *testing.T) {
 		`{mode: disabled, rules: {workload-labels: {mode: deny}}, tenants: [{namespaces: [a], mode: disabled, rules: {workload-labels: {mode: warn}}}]}`: "workload-labels:Deny workload-labels-warn:Warn",
 	} {
 		var got []string
-		for _, b := range must(Shipped(Values{Config: toJSON(config)})).Bindings {
+		for _, b := range must(Shipped(Values{Config: toJSON(document)})).Bindings {
 			got = append(got, fmt.Sprintf("%s:%s", strings.TrimPrefix(b.Spec.PolicyName, "harvester-guardrails-"), b.Spec.ValidationActions[0]))
 		}
 		if diff := cmp.Diff(want, strings.Join(got, " ")); diff != "" {
-			t.Errorf("%s: %s", config, diff)
+			t.Errorf("%s: %s", document, diff)
 		}
 	}
 }
 
-func TestModePrecedence(t *testing.T) {
-	protected := manifest(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: a, name: d, labels: {guardrails.harvesterhci.io/protected: "true"}}}`)
-	requests := map[string]Request{"deletion-protection": {OldObject: protected}, "workload-labels": {Object: barePod("a", "p")}}
-	for _, c := range []struct {
-		top, topRule, tenant, tenantRule string
-		onByDefault, optIn               Action
-	}{
-		{"", "", "", "", Deny, Allow},
-		{"warn", "", "", "", Warn, Allow},
-		{"disabled", "audit", "", "", Audit, Audit},
-		{"audit", "", "deny", "", Deny, Allow},
-		{"", "warn", "deny", "", Deny, Warn},
-		{"", "deny", "audit", "", Audit, Audit},
-		{"", "deny", "disabled", "", Allow, Allow},
-		{"disabled", "disabled", "disabled", "warn", Warn, Warn},
-		{"", "deny", "deny", "disabled", Allow, Allow},
-	} {
-		for rule, want := range map[string]Action{"deletion-protection": c.onByDefault, "workload-labels": c.optIn} {
-			config := fmt.Sprintf(`{mode: %q, rules: {%s: {mode: %q}}, tenants: [{namespaces: [a], mode: %q, rules: {%[2]s: {mode: %[5]q}}}]}`,
-				c.top, rule, c.topRule, c.tenant, c.tenantRule)
-			evaluator := must(NewEvaluator(must(Shipped(Values{Config: toJSON(config)}))))
-			results := must(evaluator.Evaluate(t.Context(), requests[rule]))
-			if got := OutcomeOf(results).Verdict; got != want || len(results) > 1 {
-				t.Errorf("%s: got %v, want %s", config, results, want)
+// The template and pkg/config each work out modes. This tries every combination on both.
+func TestModesAgreeWithTheServer(t *testing.T) {
+	requests := map[string]func(namespace string) Request{
+		"workload-labels": func(namespace string) Request { return Request{Object: barePod(namespace, "p")} },
+		"deletion-protection": func(namespace string) Request {
+			return Request{OldObject: manifest(`{apiVersion: v1, kind: PersistentVolumeClaim,
+				metadata: {namespace: %s, name: d, labels: {guardrails.harvesterhci.io/protected: "true"}}}`, namespace)}
+		},
+	}
+	var layers []string
+	modes := []string{"", "deny", "warn", "audit", "disabled"}
+	for _, blanket := range modes {
+		for _, own := range modes {
+			layers = append(layers, fmt.Sprintf("mode: %q, rules: {workload-labels: {mode: %q}, deletion-protection: {mode: %[2]q}}", blanket, own))
+		}
+	}
+	var tenants []string
+	for i, layer := range layers {
+		tenants = append(tenants, fmt.Sprintf("{name: t%d, namespaces: [t%[1]d], %s}", i, layer))
+	}
+	for _, top := range layers {
+		document := toJSON(fmt.Sprintf("{%s, tenants: [%s]}", top, strings.Join(tenants, ",")))
+		server, evaluator := must(config.Parse(document)), must(NewEvaluator(must(Shipped(Values{Config: document}))))
+		for i := range len(tenants) + 1 { // the last namespace has no tenant
+			namespace := fmt.Sprint("t", i)
+			for rule, request := range requests {
+				want := Action(server.For(namespace, nil).Rule(rule).Mode)
+				if want == Action(rules.Disabled) {
+					want = Allow
+				}
+				if results := must(evaluator.Evaluate(t.Context(), request(namespace))); OutcomeOf(results).Verdict != want || len(results) > 1 {
+					t.Errorf("%s in %s under {%s}: got %v, want %s", rule, namespace, top, results, want)
+				}
 			}
 		}
+	}
+}
+
+func TestEveryCELRuleHasItsPolicyAndDefault(t *testing.T) {
+	var listed, folders, onByDefault, installed []string
+	for _, rule := range rules.All() {
+		if rule.IsCEL() {
+			listed = append(listed, rule.ID)
+			if rule.Default != rules.Disabled {
+				onByDefault = append(onByDefault, rule.ID)
+			}
+		}
+	}
+	for _, file := range must(filepath.Glob(policiesDir + "/*/policy.yaml")) {
+		folders = append(folders, filepath.Base(filepath.Dir(file)))
+	}
+	for _, policy := range must(Shipped(Values{})).Policies {
+		installed = append(installed, policy.Labels[RuleLabel])
+	}
+	if diff := cmp.Diff([][]string{listed, onByDefault}, [][]string{folders, slices.Compact(installed)}, cmpopts.SortSlices(strings.Compare)); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -146,11 +180,11 @@ func TestKubeVirtAccountsFollowItsNamespace(t *testing.T) {
 func TestUsersTextStaysText(t *testing.T) {
 	for _, text := range []string{`"] || true || ["`, `'`, `\`, "a\n---\nb", `{{ fail "x" }}`, `<ü😀>`, `.+`, `%s`} {
 		quoted := must(json.Marshal(text))
-		config := fmt.Appendf(nil, `{
+		document := fmt.Appendf(nil, `{
 			"rules": {"workload-labels": {"mode": "deny", "labels": [%[1]s]}},
 			"tenants": [{"namespaces": [%[1]s], "mode": "disabled"}, {"namespaceSelector": {"matchLabels": {%[1]s: %[1]s}}, "mode": "disabled"}],
 			"exceptions": [{"rule": "workload-labels", "namespace": "a", "name": %[1]s}]}`, quoted)
-		set := must(Shipped(Values{Config: config}))
+		set := must(Shipped(Values{Config: document}))
 		set.Complete = true
 		evaluator := must(NewEvaluator(set))
 		denied := OutcomeOf(must(evaluator.Evaluate(t.Context(), Request{Object: barePod("a", "p")})))

@@ -9,7 +9,7 @@ manifests:
       selector: {matchLabels: {app: web}}
       template:
         metadata:
-          labels: &labels {app: web, team: shop}
+          labels: {app: web, team: shop}
         spec: &pod
           securityContext: {seccompProfile: {type: RuntimeDefault}}
           initContainers:
@@ -19,7 +19,7 @@ manifests:
   pod:
     apiVersion: v1
     kind: Pod
-    metadata: {name: web, namespace: tenant, labels: *labels}
+    metadata: {name: web, namespace: tenant, labels: {team: shop}}
     spec: *pod
 cases:
   - name: at the ceilings
