@@ -1,0 +1,93 @@
+package audit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
+)
+
+// A Report is the outcome of an audit. Its JSON form is the output of `guardrails audit -o json`.
+type Report struct {
+	Time time.Time `json:"time"`
+	// Objects counts what was audited.
+	Objects  map[object.Kind]int `json:"objects"`
+	Counts   []Count             `json:"counts"`
+	Findings []Finding           `json:"findings"`
+	// Omitted is the number of findings past Auditor.MaxFindings.
+	Omitted     int           `json:"omitted,omitempty"`
+	Unevaluated []Unevaluated `json:"notEvaluated"`
+	Quotas      []QuotaUse    `json:"quotas"`
+	Upgrade     Upgrade       `json:"upgrade"`
+}
+
+// Denied reports whether something exists that would be denied if it were created now.
+func (r *Report) Denied() bool {
+	return slices.ContainsFunc(r.Counts, func(c Count) bool { return c.Mode == rules.Deny && !c.Excepted })
+}
+
+// A Subject is an audited object. Tenant is empty for a namespace that belongs to none.
+type Subject struct {
+	Tenant     string `json:"tenant"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	UID        string `json:"uid,omitempty"`
+}
+
+// A Finding is one way in which an object breaks a rule.
+type Finding struct {
+	Subject
+	Rule    string     `json:"rule"`
+	Mode    rules.Mode `json:"mode"`
+	Field   string     `json:"field,omitempty"`
+	Message string     `json:"message"`
+	// Excepted says that an exception lifts the rule, for Reason.
+	Excepted bool   `json:"excepted,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// A Count is the number of a tenant's objects that break a rule.
+type Count struct {
+	Tenant   string     `json:"tenant"`
+	Rule     string     `json:"rule"`
+	Mode     rules.Mode `json:"mode"`
+	Excepted bool       `json:"excepted,omitempty"`
+	Objects  int        `json:"objects"`
+}
+
+// Unevaluated is the number of objects for which a rule lacked state.
+type Unevaluated struct {
+	Rule    string `json:"rule"`
+	Reason  string `json:"reason"`
+	Objects int    `json:"objects"`
+}
+
+// QuotaUse is one bound of a ResourceQuota. Used includes VMs whose pods and claims do not exist yet.
+type QuotaUse struct {
+	Tenant    string `json:"tenant"`
+	Namespace string `json:"namespace"`
+	Quota     string `json:"quota"`
+	Resource  string `json:"resource"`
+	Used      string `json:"used"`
+	Hard      string `json:"hard"`
+	Percent   int    `json:"percent"`
+	Exceeded  bool   `json:"exceeded"`
+}
+
+// Upgrade says which running VMs cannot be moved off their node.
+type Upgrade struct {
+	Running int `json:"running"`
+	Blocked int `json:"blocked"`
+	// Unknown counts the running VMs, other than blocked ones, whose claims are not known.
+	Unknown  int       `json:"unknown"`
+	Blockers []Blocker `json:"blockers"`
+}
+
+// A Blocker is a running VM that cannot migrate.
+type Blocker struct {
+	Subject
+	Reasons []string `json:"reasons"`
+}
