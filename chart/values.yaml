@@ -78,6 +78,3 @@ monitoring:
 
 # Your own ValidatingAdmissionPolicy and binding manifests, installed and removed with the add-on.
 extraPolicies: []
-
-# Sets the CPU request of VMs in chosen namespaces. Each entry is {namespaces or namespaceSelector, cpu}.
-cpuRequestOverride: []

@@ -32,6 +32,8 @@ type Profile struct {
 	Tenant string
 	// Rules has every rule, in the order of rules.All.
 	Rules []Rule
+	// CPURequestOverride is the most that a container's CPU request may be, in millicores, or 0 for no override.
+	CPURequestOverride int64
 }
 
 // Rule is a rule as configured.

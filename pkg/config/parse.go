@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
@@ -30,11 +31,12 @@ type Document struct {
 
 // Tenant is a group of namespaces whose settings overlay the top level's.
 type Tenant struct {
-	Name              string                `json:"name" doc:"Name shown in metrics and reports."`
-	Namespaces        []string              `json:"namespaces" doc:"Names of the tenant's namespaces."`
-	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector" doc:"Selects the tenant's namespaces by label."`
-	Mode              rules.Mode            `json:"mode" doc:"Mode of every rule that has none of its own in this tenant."`
-	Rules             RuleSections          `json:"rules" doc:"Mode and settings by rule ID, over the top level's."`
+	Name               string                `json:"name" doc:"Name shown in metrics and reports."`
+	Namespaces         []string              `json:"namespaces" doc:"Names of the tenant's namespaces."`
+	NamespaceSelector  *metav1.LabelSelector `json:"namespaceSelector" doc:"Selects the tenant's namespaces by label."`
+	Mode               rules.Mode            `json:"mode" doc:"Mode of every rule that has none of its own in this tenant."`
+	Rules              RuleSections          `json:"rules" doc:"Mode and settings by rule ID, over the top level's."`
+	CPURequestOverride object.Quantity       `json:"cpuRequestOverride" doc:"Lowers the CPU request of each container in the tenant's new pods to this value, such as 10m."`
 }
 
 // RuleSections holds each rule's keys undecoded: their types are the rule's own.
@@ -73,6 +75,9 @@ func compile(document *Document) (*Config, error) {
 		selector, selectorErr := written.selector(path)
 		profile, profileErr := resolve(written.Name, top, layer{path, written.Mode, written.Rules})
 		errs = append(errs, selectorErr, profileErr)
+		if profile.CPURequestOverride = written.CPURequestOverride.MilliOrZero(); profile.CPURequestOverride == 0 && written.CPURequestOverride != "" {
+			errs = append(errs, fmt.Errorf("%scpuRequestOverride: %.64q is not a positive quantity such as 10m", path, written.CPURequestOverride))
+		}
 		config.tenants = append(config.tenants, tenant{written.Namespaces, selector, profile})
 	}
 	for i, exception := range document.Exceptions {

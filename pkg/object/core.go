@@ -45,6 +45,7 @@ func finalPhase(phase string) bool { return phase == "Succeeded" || phase == "Fa
 
 // Container is one container of a Pod.
 type Container struct {
+	Name          string       `json:"name"`
 	Resources     Requirements `json:"resources"`
 	RestartPolicy string       `json:"restartPolicy"`
 }

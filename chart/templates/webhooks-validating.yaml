@@ -1,0 +1,40 @@
+{{- $judged := include "guardrails.judged" . }}
+{{- $common := dict "root" . "sideEffects" "NoneOnDryRun" }}
+{{- $closed := dict "failurePolicy" .Values.webhook.failurePolicy "operations" (list "CREATE" "UPDATE") }}
+{{- $open := dict "failurePolicy" "Ignore" "operations" (list "UPDATE") }}
+
+{{- $vms := dict "group" "kubevirt.io" "version" "v1" "resource" "virtualmachines" "path" "/validate/virtualmachines" }}
+{{- $status := merge (dict "resource" "virtualmachines/status" "operations" (list "UPDATE")) $vms }}
+{{- $vmis := dict "group" "kubevirt.io" "version" "v1" "resource" "virtualmachineinstances" "path" "/validate/virtualmachineinstances" }}
+{{- $images := dict "group" "harvesterhci.io" "version" "v1beta1" "resource" "virtualmachineimages" "path" "/validate/virtualmachineimages" }}
+
+{{- $vmTakes := include "guardrails.vm.takes" . }}
+{{- $statusTakes := include "guardrails.status.takes" . }}
+{{- $vmiTakes := include "guardrails.vmi.takes" . }}
+{{- $imageTakes := include "guardrails.image.takes" . }}
+{{- $bare := printf "%s && !%s" $judged (include "guardrails.vmi.madeForVM" .) }}
+{{- $takes := "(oldObject == null || %s) &&\n%s" }}
+{{- $edits := "%s &&\n!%s &&\n%s" }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: harvester-guardrails
+  labels:
+    {{- include "guardrails.labels" . | nindent 4 }}
+  {{- with include "guardrails.caInjection" . }}
+  annotations:
+    {{- . | nindent 4 }}
+  {{- end }}
+webhooks:
+  {{- range list
+    (list "vms" $vms $closed (printf $takes $vmTakes $judged))
+    (list "vm-edits" $vms $open (printf $edits (include "guardrails.vm.edited" .) $vmTakes $judged))
+    (list "vm-status" $status $closed (printf "%s &&\n%s" $statusTakes $judged))
+    (list "vm-restarts" $status $open (printf $edits (include "guardrails.status.starts" .) $statusTakes $judged))
+    (list "vmis" $vmis $closed (printf $takes $vmiTakes $bare))
+    (list "vmi-edits" $vmis $open (printf $edits (include "guardrails.vmi.edited" .) $vmiTakes $bare))
+    (list "images" $images $closed (printf $takes $imageTakes $judged))
+    (list "image-edits" $images $open (printf $edits (include "guardrails.image.classChanged" .) $imageTakes $judged))
+  }}
+  {{- include "guardrails.webhook" (merge (dict "name" (index . 0) "condition" (index . 3)) (index . 1) (index . 2) $common) | nindent 2 }}
+  {{- end }}

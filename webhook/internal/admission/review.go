@@ -1,0 +1,151 @@
+// Package admission answers the API server's AdmissionReviews.
+package admission
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+)
+
+const (
+	// MaxBodyBytes leaves room for two versions of the largest object that an API server accepts.
+	MaxBodyBytes = 8 << 20
+	// maxPooledBytes keeps one huge request from pinning its buffer.
+	maxPooledBytes = 256 << 10
+
+	reviewVersion = "admission.k8s.io/v1"
+	reviewKind    = "AdmissionReview"
+)
+
+// review is decoded in one pass, straight into the few fields that are read. Each
+// route serves one kind, so the type of the object is known beforehand.
+type review[T any] struct {
+	APIVersion string      `json:"apiVersion"`
+	Kind       string      `json:"kind"`
+	Request    *request[T] `json:"request"`
+}
+
+type request[T any] struct {
+	UID  string `json:"uid"`
+	Kind struct {
+		Kind string `json:"kind"`
+	} `json:"kind"`
+	Namespace string `json:"namespace"`
+	Operation string `json:"operation"`
+	DryRun    bool   `json:"dryRun"`
+	UserInfo  struct {
+		Username string `json:"username"`
+	} `json:"userInfo"`
+	Object    *T `json:"object"`
+	OldObject *T `json:"oldObject"`
+}
+
+type response struct {
+	UID              string            `json:"uid"`
+	Allowed          bool              `json:"allowed"`
+	Status           *metav1.Status    `json:"status,omitzero"`
+	Warnings         []string          `json:"warnings,omitempty"`
+	AuditAnnotations map[string]string `json:"auditAnnotations,omitempty"`
+	PatchType        string            `json:"patchType,omitempty"`
+	Patch            []byte            `json:"patch,omitempty"`
+}
+
+var errNoReview = errors.New("the body is not an " + reviewVersion + " " + reviewKind + " with a request")
+
+func decodeReview[T any](body []byte, kind string) (*request[T], error) {
+	var decoded review[T]
+	if err := kubejson.Unmarshal(body, &decoded); err != nil {
+		return nil, fmt.Errorf("%w: %w", errNoReview, err)
+	}
+	switch r := decoded.Request; {
+	case decoded.APIVersion != reviewVersion || decoded.Kind != reviewKind || r == nil || r.UID == "":
+		return nil, errNoReview
+	case r.Kind.Kind != kind:
+		return nil, fmt.Errorf("this route reviews %s, not %.100q", kind, r.Kind.Kind)
+	default:
+		return r, nil
+	}
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// handle turns a function on requests into a handler. A request without an
+// object, such as a delete, is allowed. malformed answers one whose object has a
+// value of the wrong type.
+func handle[T any](kind string, answer func(*http.Request, *request[T]) response, malformed func(body []byte) response) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		buffer := buffers.Get().(*bytes.Buffer)
+		defer func() {
+			if buffer.Reset(); buffer.Cap() <= maxPooledBytes {
+				buffers.Put(buffer)
+			}
+		}()
+		if !readBody(w, r, buffer) {
+			return
+		}
+		answered := response{Allowed: true}
+		if decoded, err := decodeReview[T](buffer.Bytes(), kind); err == nil {
+			if decoded.Object != nil {
+				answered = answer(r, decoded)
+			}
+			answered.UID = decoded.UID
+		} else if envelope, envelopeErr := decodeReview[struct{}](buffer.Bytes(), kind); envelopeErr == nil {
+			answered = malformed(buffer.Bytes())
+			answered.UID = envelope.UID
+		} else {
+			http.Error(w, envelopeErr.Error(), http.StatusBadRequest)
+			return
+		}
+		writeResponse(w, buffer, answered)
+	})
+}
+
+func readBody(w http.ResponseWriter, r *http.Request, into *bytes.Buffer) bool {
+	var err error = &http.MaxBytesError{}
+	if r.ContentLength <= MaxBodyBytes {
+		_, err = into.ReadFrom(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
+	}
+	if errors.As(err, new(*http.MaxBytesError)) {
+		w.Header().Set("Connection", "close")
+		http.Error(w, fmt.Sprintf("the body is larger than the limit of %d bytes", MaxBodyBytes), http.StatusRequestEntityTooLarge)
+	} else if err != nil {
+		http.Error(w, "reading the body: "+err.Error(), http.StatusBadRequest)
+	}
+	return err == nil
+}
+
+func writeResponse(w http.ResponseWriter, buffer *bytes.Buffer, answered response) {
+	buffer.Reset()
+	err := json.MarshalWrite(buffer, &struct {
+		APIVersion string   `json:"apiVersion"`
+		Kind       string   `json:"kind"`
+		Response   response `json:"response"`
+	}{reviewVersion, reviewKind, answered}, kubejson.Options)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(buffer.Len()))
+	_, _ = w.Write(buffer.Bytes())
+}
+
+// withCallerDeadline ends early enough for "try again" to reach the API server before it gives up on us.
+func withCallerDeadline(r *http.Request) (context.Context, context.CancelFunc) {
+	timeout, err := time.ParseDuration(r.URL.Query().Get("timeout"))
+	if err != nil || timeout <= 0 {
+		timeout = 10 * time.Second
+	}
+	// The API server rounds the time that it has left up to a second.
+	return context.WithTimeout(r.Context(), max(timeout*9/10-time.Second, timeout/2))
+}
