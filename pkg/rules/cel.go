@@ -46,11 +46,11 @@ type workloadLimitsSettings struct {
 }
 
 func (s *workloadLimitsSettings) Validate() error {
-	if _, err := s.MaxCPU.Value(); err != nil {
-		return fmt.Errorf("maxCPU: %s %w", quote(string(s.MaxCPU)), err)
+	if s.MaxCPU != "" && s.MaxCPU.MilliOrZero() == 0 {
+		return fmt.Errorf("maxCPU: %s is not a positive quantity such as 2", quote(string(s.MaxCPU)))
 	}
-	if _, err := s.MaxMemory.Value(); err != nil {
-		return fmt.Errorf("maxMemory: %s %w", quote(string(s.MaxMemory)), err)
+	if s.MaxMemory != "" && s.MaxMemory.OrZero() == 0 {
+		return fmt.Errorf("maxMemory: %s is not a positive quantity such as 4Gi", quote(string(s.MaxMemory)))
 	}
 	return nil
 }

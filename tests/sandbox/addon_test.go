@@ -50,7 +50,7 @@ func TestAddon(t *testing.T) {
 			for range wantFirst + wantSecond {
 				must(t, expect(ctx, c, denied))
 			}
-			gotFirst, gotSecond := a.Balancer.Requests(first, "/validate"), a.Balancer.Requests(second, "/validate")
+			gotFirst, gotSecond := a.Balancer.Requests(first, "/validate/virtualmachines"), a.Balancer.Requests(second, "/validate/virtualmachines")
 			if gotFirst != wantFirst || gotSecond != wantSecond {
 				t.Errorf("the replicas got %d and %d requests, want %d and %d", gotFirst, gotSecond, wantFirst, wantSecond)
 			}

@@ -67,7 +67,7 @@ func (b *Balancer) Pin(r *Replica) {
 	b.DropConnections()
 }
 
-// Requests counts what was sent to a replica at a path such as "/validate", or at any path if that is empty.
+// Requests counts what was sent to a replica at a path such as "/validate/virtualmachines", or at any path if that is empty.
 // Under Passthrough it counts connections, which have no path.
 func (b *Balancer) Requests(r *Replica, path string) int {
 	b.mu.Lock()
