@@ -20,6 +20,8 @@ type Report struct {
 	Unevaluated []Unevaluated `json:"notEvaluated"`
 	Quotas      []QuotaUse    `json:"quotas"`
 	Upgrade     Upgrade       `json:"upgrade"`
+	// Incomplete is for the caller to say what could not be read.
+	Incomplete []string `json:"incomplete,omitempty"`
 }
 
 // Denied reports whether something exists that would be denied if it were created now.

@@ -46,7 +46,7 @@ func (c *jsonConverter) currentLine() int32 {
 	offset := int(c.decoder.InputOffset())
 	c.line += bytes.Count(c.source.text[c.offset:offset], []byte("\n"))
 	c.offset = offset
-	return int32(c.line) //nolint:gosec // MaxFileBytes bounds it.
+	return int32(c.line)
 }
 
 // value copies one value. keyLine is 0 unless it is a member of an object.

@@ -115,3 +115,9 @@ func stringEnd(text []byte, start int) int {
 		}
 	}
 }
+
+// Has reports whether the document has a field, written as for Line, that is neither null nor an empty mapping.
+func (d *Document) Has(path string) bool {
+	found := d.find(path)
+	return found != nil && string(found.JSON) != "null" && string(found.JSON) != "{}"
+}

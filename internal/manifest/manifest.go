@@ -33,7 +33,12 @@ type Document struct {
 
 	// lines has the source line of each value in JSON, in order. A member's line is that of its key.
 	lines []int32
+	// repeated is the first key that hid an earlier one.
+	repeated *Problem
 }
+
+// RepeatedKey returns the first key of a document from Values that was given twice, or nil.
+func (d *Document) RepeatedKey() *Problem { return d.repeated }
 
 // GroupVersionKind returns the document's type.
 func (d *Document) GroupVersionKind() schema.GroupVersionKind {
@@ -80,3 +85,6 @@ func merge(sets ...Set) Set {
 }
 
 func failed(p Problem) Set { return Set{Problems: []Problem{p}} }
+
+// Release frees the document's content. What identifies it, and its first line, remain.
+func (d *Document) Release() { d.JSON, d.lines = []byte("{}"), []int32{d.lines[0]} }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,7 @@ func (s span) yamlValues() ([]*Document, *Problem) {
 			return nil, s.syntaxProblem(err)
 		}
 		c := yamlConverter{
+			file:      s.file,
 			firstLine: s.line,
 			budget:    min(MaxAliasGrowth*len(s.text), MaxObjectBytes),
 			out:       make([]byte, 0, len(s.text)),
@@ -41,21 +43,23 @@ func (s span) yamlValues() ([]*Document, *Problem) {
 			return nil, s.conversionProblem(c.line, err)
 		}
 		if string(c.out) != "null" {
-			values = append(values, &Document{File: s.file, JSON: c.out, lines: c.lines})
+			values = append(values, &Document{File: s.file, JSON: c.out, lines: c.lines, repeated: c.repeated})
 		}
 	}
 }
 
 // A yamlConverter writes a syntax tree as JSON and notes the lines.
 type yamlConverter struct {
+	file      string
 	firstLine int
 	// line is that of the node at hand.
 	line int
 	// budget bounds the bytes written plus the keys merged, once an alias has been followed.
-	budget  int
-	aliased bool
-	out     []byte
-	lines   []int32
+	budget   int
+	aliased  bool
+	repeated *Problem
+	out      []byte
+	lines    []int32
 }
 
 func (c *yamlConverter) visit(n *yaml.Node, depth int) (*yaml.Node, error) {
@@ -78,7 +82,7 @@ func (c *yamlConverter) value(n, at *yaml.Node, depth int) error {
 	if err != nil {
 		return err
 	}
-	c.lines = append(c.lines, int32(c.firstLine+at.Line-1)) //nolint:gosec // MaxFileBytes bounds it.
+	c.lines = append(c.lines, int32(c.firstLine+at.Line-1))
 	switch n.Kind {
 	case yaml.MappingNode:
 		return c.mapping(n, depth)
@@ -114,10 +118,13 @@ func (c *yamlConverter) mapping(n *yaml.Node, depth int) error {
 	last := make(map[string]int, len(buffer)/2)
 	for i, m := range members {
 		// As in kubectl, the last of two equal keys wins. At the top that would drop a whole object unseen.
-		if earlier, repeated := last[m.name]; repeated && depth == 1 && !m.merged && !members[earlier].merged {
+		if earlier, repeated := last[m.name]; repeated && !m.merged && !members[earlier].merged {
 			c.line = c.firstLine + m.key.Line - 1
-			return fmt.Errorf("%q was already given on line %d; is a \"---\" missing between two objects?",
-				m.name, c.firstLine+members[earlier].key.Line-1)
+			message := fmt.Sprintf("%q was already given on line %d", m.name, c.firstLine+members[earlier].key.Line-1)
+			if depth == 1 {
+				return errors.New(message + `; is a "---" missing between two objects?`)
+			}
+			c.repeated = cmp.Or(c.repeated, &Problem{File: c.file, Line: c.line, Message: message})
 		}
 		last[m.name] = i
 	}

@@ -1,0 +1,158 @@
+package check
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/policy"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
+)
+
+// The add-on's names.
+const (
+	AddonName = "harvester-guardrails"
+	ConfigKey = "config.yaml"
+)
+
+// chartValues are the chart's top-level keys, by which a values file is told from a bare document.
+var chartValues = []string{
+	"config", "image", "imagePullSecrets", "replicas", "resources", "nodeSelector", "tolerations", "affinity",
+	"priorityClassName", "logLevel", "kubevirtNamespace", "reservationSeconds", "auditIntervalSeconds", "webhook",
+	"certificates", "flowControl", "monitoring", "extraPolicies", "cpuRequestOverride", "global",
+}
+
+// Config is a configuration in the forms that the Go rules and the CEL policies take.
+type Config struct {
+	*config.Config
+	Values policy.Values
+	// selectsByLabel says that a namespace's tenant can depend on its labels.
+	selectsByLabel bool
+	topLevel       []config.Rule
+}
+
+// DefaultConfig is the configuration of an installation with no values.
+func DefaultConfig() *Config {
+	cfg := config.Default()
+	return &Config{Config: cfg, topLevel: cfg.For("", nil).Rules}
+}
+
+// TopLevel returns the rules as configured outside any tenant.
+func (c *Config) TopLevel() []config.Rule { return c.topLevel }
+
+// ParseConfig reads the bare document, a values file of the chart, the Addon manifest or the add-on's ConfigMap.
+func ParseConfig(file string, data []byte) (*Config, error) {
+	text, err := manifest.Text(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	documents, err := manifest.Values(file, text)
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) == 0 {
+		return DefaultConfig(), nil
+	}
+	var keys map[string]jsontext.Value
+	if err := json.Unmarshal(documents[0].JSON, &keys); err != nil {
+		return nil, documents[0].Problem("", "a configuration must be a mapping")
+	}
+	if keys["kind"] != nil {
+		return parseEmbedded(file, text)
+	}
+	if len(documents) > 1 {
+		return nil, documents[1].Problem("", `a configuration is one document; remove the "---"`)
+	}
+	// The server refuses a repeated key, and a tenants list given twice would otherwise lose its first half unseen.
+	if problem := documents[0].RepeatedKey(); problem != nil {
+		return nil, *problem
+	}
+	return compileConfig(documents[0], keys)
+}
+
+func compileConfig(d *manifest.Document, keys map[string]jsontext.Value) (*Config, error) {
+	c, prefix := &Config{Values: policy.Values{Config: d.JSON}}, ""
+	if slices.ContainsFunc(chartValues, func(key string) bool { return keys[key] != nil }) {
+		for _, key := range []string{"mode", "rules", "tenants", "exceptions"} {
+			if keys[key] != nil {
+				return nil, d.Problem(key, "%s: in a values file this belongs under config", key)
+			}
+		}
+		for key := range keys {
+			if !slices.Contains(chartValues, key) {
+				return nil, d.Problem(key, "%s: not a value of the chart; the configuration belongs under config", key)
+			}
+		}
+		c.Values, prefix = policy.Values{}, "config."
+		if err := json.Unmarshal(d.JSON, &c.Values); err != nil {
+			return nil, d.Explain(err)
+		}
+	}
+	var err error
+	if c.Config, err = config.Parse(c.Values.Config); err != nil {
+		var located []error
+		for message := range strings.SplitSeq(err.Error(), "\n") {
+			path, _, _ := strings.Cut(message, ": ")
+			located = append(located, d.Problem(prefix+path, "%s", message))
+		}
+		return nil, errors.Join(located...)
+	}
+	var written config.Document
+	if len(c.Values.Config) > 0 {
+		if err := json.Unmarshal(c.Values.Config, &written); err != nil {
+			return nil, d.Explain(err)
+		}
+	}
+	c.selectsByLabel = slices.ContainsFunc(written.Tenants, func(t config.Tenant) bool { return t.NamespaceSelector != nil })
+	// No namespace is sure to match no tenant, so the top level is read again without them.
+	bare, err := json.Marshal(config.Document{Mode: written.Mode, Rules: written.Rules}, json.OmitZeroStructFields(true))
+	if err != nil {
+		return nil, err
+	}
+	top, err := config.Parse(bare)
+	if err != nil {
+		return nil, err
+	}
+	c.topLevel = top.For("", nil).Rules
+	return c, nil
+}
+
+func parseEmbedded(file string, text []byte) (*Config, error) {
+	set := manifest.Parse(file, text)
+	if len(set.Problems) > 0 {
+		return nil, set.Problems[0]
+	}
+	for _, d := range set.Documents {
+		var carrier struct {
+			Spec struct {
+				Chart         string `json:"chart"`
+				ValuesContent string `json:"valuesContent"`
+			} `json:"spec"`
+			Data map[string]string `json:"data"`
+		}
+		if d.Kind != "Addon" && d.Kind != "ConfigMap" {
+			continue
+		}
+		if err := json.Unmarshal(d.JSON, &carrier); err != nil {
+			return nil, d.Explain(err)
+		}
+		if d.Name != AddonName && !strings.Contains(carrier.Spec.Chart, AddonName) {
+			continue
+		}
+		field := "spec.valuesContent"
+		if d.Kind == "ConfigMap" {
+			field = "data[" + ConfigKey + "]"
+		}
+		// The padding makes the lines of a block scalar those of the file.
+		padding := bytes.Repeat([]byte("\n"), d.Line(field))
+		return ParseConfig(file, append(padding, cmp.Or(carrier.Spec.ValuesContent, carrier.Data[ConfigKey])...))
+	}
+	return nil, fmt.Errorf("%s: holds neither a configuration, nor the Addon or ConfigMap %s", file, AddonName)
+}

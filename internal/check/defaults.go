@@ -1,0 +1,101 @@
+package check
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
+)
+
+// prepare makes of a manifest what validating admission would see. old is nil on a create.
+func (w *World) prepare(e *entry, old object.Object) {
+	if e.object == nil {
+		return
+	}
+	// The API server sets this, whatever a manifest says.
+	e.object.Metadata().DeletionTimestamp = ""
+	if old != nil {
+		e.object.Metadata().DeletionTimestamp = old.Metadata().DeletionTimestamp
+	}
+	before, _ := old.(*object.VM)
+	if vm, ok := e.object.(*object.VM); ok && (before == nil || !e.Has("status")) {
+		vm.Status = cmp.Or(before, &object.VM{}).Status
+	}
+	w.applyDefaults(e, old)
+}
+
+func (w *World) applyDefaults(e *entry, old object.Object) {
+	vm, _ := e.object.(*object.VM)
+	before, _ := old.(*object.VM)
+	w.store.Read(e.Namespace, func(view *state.View) {
+		if !view.Cluster().PlainKubeVirt {
+			keepDerived(domainOf(vm), domainOf(before))
+		}
+		engine.ApplyDefaults(w.config.Config, view, e.object, old)
+	})
+}
+
+func domainOf(vm *object.VM) *object.Domain {
+	if vm == nil || vm.Spec.Template == nil || vm.Spec.Template.Spec == nil {
+		return nil
+	}
+	return &vm.Spec.Template.Spec.Domain
+}
+
+// keepDerived keeps what Harvester worked out from the limits when the VM was stored, as applying a manifest does.
+// Without it, an unchanged manifest would seem to raise the VM's requests.
+func keepDerived(domain, before *object.Domain) {
+	if domain == nil || before == nil {
+		return
+	}
+	for _, name := range []string{"cpu", "memory"} {
+		request := before.Resources.Requests[name]
+		if request != "" && domain.Resources.Limits[name] != "" && domain.Resources.Requests[name] == "" {
+			if domain.Resources.Requests == nil {
+				domain.Resources.Requests = map[string]object.Quantity{}
+			}
+			domain.Resources.Requests[name] = request
+		}
+	}
+	if memory := domain.GuestMemory(); memory.Guest == "" && domain.Resources.Limits["memory"] != "" && before.Memory != nil {
+		memory.Guest = before.Memory.Guest
+		domain.Memory = &memory
+	}
+}
+
+// writeDefaults copies to u the fields that defaulting may have set in obj.
+func writeDefaults(u *unstructured.Unstructured, obj object.Object) {
+	// Setting fails only below a parent that is null, and no default belongs there.
+	set := func(value any, path ...string) { _ = unstructured.SetNestedField(u.Object, value, path...) }
+	switch obj := obj.(type) {
+	case *object.Image:
+		set(obj.Backend(), "spec", "backend")
+	case *object.VM:
+		domain := domainOf(obj)
+		if domain == nil {
+			return
+		}
+		if seconds := obj.Spec.Template.Spec.TerminationGracePeriodSeconds; seconds != nil {
+			set(*seconds, "spec", "template", "spec", "terminationGracePeriodSeconds")
+		}
+		setQuantity := func(value object.Quantity, path ...string) {
+			path = append([]string{"spec", "template", "spec", "domain"}, path...)
+			if written, _, _ := unstructured.NestedString(u.Object, path...); written == string(value) {
+				return
+			}
+			if quantity, err := resource.ParseQuantity(string(value)); err == nil {
+				if path[len(path)-1] != "cpu" {
+					quantity = *resource.NewQuantity(quantity.Value(), resource.BinarySI)
+				}
+				set(quantity.String(), path...)
+			}
+		}
+		setQuantity(domain.Resources.Requests["cpu"], "resources", "requests", "cpu")
+		setQuantity(domain.Resources.Requests["memory"], "resources", "requests", "memory")
+		setQuantity(domain.GuestMemory().Guest, "memory", "guest")
+	}
+}

@@ -1,0 +1,123 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
+)
+
+// AuditText writes the findings by tenant and rule, and then the summaries, which is what stays on the screen.
+func AuditText(w io.Writer, r *audit.Report) error {
+	out := bufio.NewWriter(w)
+	for _, group := range groupFindings(r.Findings) {
+		fmt.Fprintf(out, "%s, %s:\n", Plain(tenantName(group.Tenant)), Plain(group.Rule))
+		for _, f := range group.Findings {
+			fmt.Fprintf(out, "  %s: %s: %s\n", level(f.Mode, f.Excepted), Name(f.Kind, f.Namespace, f.Name), Plain(detail(f)))
+		}
+		fmt.Fprintln(out)
+	}
+	Table(out, []string{"TENANT", "RULE", "MODE", "OBJECTS"}, r.Counts, func(c audit.Count) []string {
+		return []string{tenantName(c.Tenant), c.Rule, level(c.Mode, c.Excepted), fmt.Sprint(c.Objects)}
+	})
+	Table(out, []string{"NAMESPACE", "QUOTA", "RESOURCE", "USED", "LIMIT", "USE"}, r.Quotas, func(q audit.QuotaUse) []string {
+		return []string{q.Namespace, q.Quota, q.Resource, q.Used, q.Hard, quotaUse(q)}
+	})
+	Table(out, []string{"TENANT", "VM IN THE WAY OF AN UPGRADE", "WHY"}, r.Upgrade.Blockers, func(b audit.Blocker) []string {
+		return []string{tenantName(b.Tenant), b.Namespace + "/" + b.Name, strings.Join(b.Reasons, "; ")}
+	})
+	for _, skipped := range r.Unevaluated {
+		fmt.Fprintf(out, "note: [%s] not evaluated: %s (%s)\n", Plain(skipped.Rule), Plain(skipped.Reason), Count(skipped.Objects, "object"))
+	}
+	fmt.Fprintf(out, "Upgrade: %s\nAudited %s: %s.\n", upgradeAnswer(r), audited(r), Count(len(r.Findings), "finding"))
+	return out.Flush()
+}
+
+// Table writes aligned rows and an empty line, or nothing if there are no rows.
+func Table[T any](w io.Writer, header []string, rows []T, cells func(T) []string) {
+	if len(rows) == 0 {
+		return
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, strings.Join(header, "\t"))
+	for _, row := range rows {
+		line := cells(row)
+		for i := range line {
+			line[i] = Plain(line[i])
+		}
+		fmt.Fprintln(table, strings.Join(line, "\t"))
+	}
+	table.Flush()
+	fmt.Fprintln(w)
+}
+
+type findingGroup struct {
+	Tenant, Rule string
+	Findings     []audit.Finding
+}
+
+func groupFindings(sorted []audit.Finding) []findingGroup {
+	var groups []findingGroup
+	for _, f := range sorted {
+		if last := len(groups) - 1; last < 0 || groups[last].Tenant != f.Tenant || groups[last].Rule != f.Rule {
+			groups = append(groups, findingGroup{Tenant: f.Tenant, Rule: f.Rule})
+		}
+		group := &groups[len(groups)-1]
+		group.Findings = append(group.Findings, f)
+	}
+	return groups
+}
+
+func tenantName(tenant string) string { return cmp.Or(tenant, "(no tenant)") }
+
+func level(mode rules.Mode, excepted bool) string {
+	if excepted {
+		return "excepted"
+	}
+	return string(mode)
+}
+
+// detail is a finding's message for a place that already names the rule.
+func detail(f audit.Finding) string {
+	text := strings.TrimPrefix(f.Message, "["+f.Rule+"] ")
+	if f.Excepted {
+		text += " (exception: " + f.Reason + ")"
+	}
+	return text
+}
+
+func quotaUse(q audit.QuotaUse) string {
+	if q.Exceeded {
+		return fmt.Sprintf("%d%%, exceeded", q.Percent)
+	}
+	return fmt.Sprintf("%d%%", q.Percent)
+}
+
+func audited(r *audit.Report) string {
+	return fmt.Sprintf("%s, %s, %s and %s", Count(r.Objects[object.KindVM], "VM"), Count(r.Objects[object.KindVMI], "instance"),
+		Count(r.Objects[object.KindImage], "image"), Count(r.Objects[object.KindPod], "pod"))
+}
+
+func upgradeAnswer(r *audit.Report) string {
+	u := r.Upgrade
+	running := Count(u.Running, "running VM")
+	switch {
+	case u.Blocked > 0 && u.Unknown > 0:
+		return fmt.Sprintf("%d of %s cannot migrate, and the claims of %d more are unknown.", u.Blocked, running, u.Unknown)
+	case u.Blocked > 0:
+		return fmt.Sprintf("%d of %s cannot migrate; stop or change them first.", u.Blocked, running)
+	case len(r.Incomplete) > 0:
+		return "cannot tell, because the audit is incomplete."
+	case u.Running == 0:
+		return "no VM is running."
+	case u.Unknown > 0:
+		return fmt.Sprintf("cannot tell, because the claims of %d of %s are unknown.", u.Unknown, running)
+	}
+	return fmt.Sprintf("none of %s is known to be tied to its node.", running)
+}
