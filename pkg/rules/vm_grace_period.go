@@ -60,7 +60,7 @@ func checkGracePeriod(in Input, m *object.Machine, s *GracePeriodSettings) []Fin
 	case seconds < 0:
 		finding.Key, finding.Excess = "short", allowed-max(seconds, -object.MaxAmount)
 		finding.Problem = shown + " is negative"
-		finding.Remedy = fmt.Sprintf("set %d, or another time that lets the guest shut down", s.Clamp(in.Cluster().GracePeriod))
+		finding.Remedy = suggestGracePeriod(in, s)
 	case seconds < allowed:
 		finding.Key, finding.Excess = "short", allowed-seconds
 		finding.Problem = fmt.Sprintf("%s is below the minimum of %d", shown, allowed)
@@ -72,9 +72,13 @@ func checkGracePeriod(in Input, m *object.Machine, s *GracePeriodSettings) []Fin
 	case seconds == 0 && s.Clamp(1) > 0:
 		finding.Key, finding.Severity = "short", Advice
 		finding.Problem = "0 seconds cuts the power at every stop, which can corrupt the guest's disks"
-		finding.Remedy = fmt.Sprintf("set %d, or another time that lets the guest shut down", s.Clamp(max(in.Cluster().GracePeriod, kubevirtGracePeriod)))
+		finding.Remedy = suggestGracePeriod(in, s)
 	default:
 		return nil
 	}
 	return []Finding{finding}
+}
+
+func suggestGracePeriod(in Input, s *GracePeriodSettings) string {
+	return fmt.Sprintf("set %d, or another time that lets the guest shut down", s.Clamp(max(in.Cluster().GracePeriod, kubevirtGracePeriod)))
 }
