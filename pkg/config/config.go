@@ -13,6 +13,8 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
+const nameLabel = "kubernetes.io/metadata.name"
+
 // Config is a valid configuration. It is immutable.
 type Config struct {
 	top        *Profile
@@ -61,6 +63,10 @@ func Default() *Config {
 
 // For returns the profile of the first tenant that a namespace matches, else the top level's.
 func (c *Config) For(namespace string, namespaceLabels map[string]string) *Profile {
+	// Kubernetes gives every namespace this label, which a manifest may lack.
+	if namespaceLabels[nameLabel] != namespace {
+		namespaceLabels = labels.Merge(namespaceLabels, labels.Set{nameLabel: namespace})
+	}
 	for _, t := range c.tenants {
 		if slices.Contains(t.namespaces, namespace) || t.selector.Matches(labels.Set(namespaceLabels)) {
 			return t.profile

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
@@ -47,9 +46,9 @@ func Parse(data []byte) (*Config, error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("the configuration has %d bytes; the limit is %d", len(data), MaxBytes)
 	}
-	converted, err := yaml.YAMLToJSONStrict(data)
+	converted, err := toJSON(data)
 	if err != nil {
-		return nil, fmt.Errorf("the configuration is not valid YAML: %w", err)
+		return nil, err
 	}
 	var document Document
 	if err := decodeStrictly("", converted, &document); err != nil {
@@ -67,11 +66,13 @@ func compile(document *Document) (*Config, error) {
 	}
 	config := &Config{top: profile, exceptions: document.Exceptions}
 	var errs []error
+	named := map[string]bool{}
 	for i, written := range document.Tenants {
 		path := fmt.Sprintf("tenants[%d].", i)
-		if slices.ContainsFunc(document.Tenants[:i], func(t Tenant) bool { return t.Name == written.Name }) {
+		if named[written.Name] {
 			errs = append(errs, fmt.Errorf("%sname: %q is used twice", path, written.Name))
 		}
+		named[written.Name] = written.Name != ""
 		selector, selectorErr := written.selector(path)
 		profile, profileErr := resolve(written.Name, top, layer{path, written.Mode, written.Rules})
 		errs = append(errs, selectorErr, profileErr)

@@ -61,7 +61,8 @@ func sizingChanged(vm, old *object.VM) bool {
 		now.Resources.Limits["memory"].OrZero() != before.Resources.Limits["memory"].OrZero() ||
 		vm.Annotations[object.AnnotationReservedMemory] != old.Annotations[object.AnnotationReservedMemory] ||
 		now.CPU.DedicatedCPUPlacement != before.CPU.DedicatedCPUPlacement ||
-		deviceCount(now) != deviceCount(before)
+		deviceCount(now) != deviceCount(before) ||
+		deviceCount(now) > 0 && now.Resources.Requests["memory"].OrZero() != now.GuestMemory().Guest.OrZero()
 }
 
 func deviceCount(domain *object.Domain) int {

@@ -29,7 +29,18 @@ func NewRequest(obj, old object.Object) *Request {
 		// KubeVirt's report that a VM runs starts nothing.
 		request.old.Machine.Runs = request.old.Machine.Runs || request.subject.Machine.Runs
 	}
+	if obj.Kind() == object.KindVMI && request.old.Machine != nil {
+		ignoreOperations(request.subject.Machine, request.old.Machine)
+	}
 	return request
+}
+
+// ignoreOperations hides the fields of a running instance through which it is stopped or moved: a force stop
+// writes its grace period there, and a migration the node that it is to go to. KubeVirt lets no user edit them.
+func ignoreOperations(vmi, old *object.Machine) {
+	spec := *vmi.Spec
+	spec.TerminationGracePeriodSeconds, spec.NodeSelector = old.Spec.TerminationGracePeriodSeconds, old.Spec.NodeSelector
+	vmi.Spec = &spec
 }
 
 func subjectOf(obj object.Object) rules.Subject {

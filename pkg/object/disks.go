@@ -101,19 +101,25 @@ func (vm *VM) disks(m *Machine) []Disk {
 	disks := vm.withVolumeRequests(m.attachedDisks())
 	held := claimsOf(disks)
 	hold := func(use Use, field string) {
-		if use.Claim != "" && !held[use.Claim] {
-			held[use.Claim] = true
+		if _, ok := held[use.Claim]; use.Claim != "" && !ok {
+			held[use.Claim] = use
 			disks = append(disks, Disk{Use: use, Field: field})
 		}
 	}
 	if dump := vm.Status.MemoryDumpRequest; dump != nil && !dump.Remove {
 		hold(Use{Claim: dump.ClaimName, Write: true, Hotplug: true}, "status.memoryDumpRequest.claimName")
 	}
-	for _, template := range m.Templates {
-		// Judged when asked for, so that Harvester's later swap of the claim is never refused.
-		if held[template.Claim] {
-			hold(Use{Claim: template.migrationTarget, Write: true}, template.Field+".targetVolume")
+	// A storage migration holds both its ends, in the same way, from the request until it is finished.
+	// So it is judged once, and neither Harvester's swap of the claims nor a cancellation is refused.
+	holdLike := func(attached, claim, field string) {
+		if use, ok := held[attached]; ok {
+			use.Claim, use.Hotplug, use.Leaving = claim, false, false
+			hold(use, field)
 		}
+	}
+	for _, template := range m.Templates {
+		holdLike(template.Claim, template.migrationTarget, template.Field+".targetVolume")
+		holdLike(template.migrationTarget, template.Claim, template.Field)
 	}
 	for _, template := range m.Templates {
 		hold(Use{Claim: template.Claim, Planned: true}, template.Field)
@@ -154,9 +160,9 @@ func (vmi *VMI) lingering(disks []Disk) []Use {
 	var uses []Use
 	held := claimsOf(disks)
 	hold := func(claim string, unplugging bool) {
-		if claim != "" && !held[claim] {
-			held[claim] = true
-			uses = append(uses, Use{Claim: claim, Write: true, Leaving: unplugging})
+		if _, ok := held[claim]; claim != "" && !ok {
+			held[claim] = Use{Claim: claim, Write: true, Leaving: unplugging}
+			uses = append(uses, held[claim])
 		}
 	}
 	for _, migrated := range vmi.Status.MigratedVolumes {
@@ -168,10 +174,10 @@ func (vmi *VMI) lingering(disks []Disk) []Use {
 	return uses
 }
 
-func claimsOf(disks []Disk) map[string]bool {
-	claims := make(map[string]bool, len(disks))
+func claimsOf(disks []Disk) map[string]Use {
+	claims := make(map[string]Use, len(disks))
 	for _, disk := range disks {
-		claims[disk.Claim] = true
+		claims[disk.Claim] = disk.Use
 	}
 	return claims
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
 )
@@ -21,8 +22,8 @@ type ClaimTemplate struct {
 	migrationTarget string
 }
 
-// Harvester reads its annotation with encoding/json, which ignores letter case.
-var annotationOptions = json.JoinOptions(kubejson.Options, json.MatchCaseInsensitiveNames(true))
+// Harvester reads its annotation with encoding/json, which ignores letter case but not dashes and underscores.
+var annotationOptions = json.JoinOptions(kubejson.Options, json.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true))
 
 func (vm *VM) claimTemplates() ([]ClaimTemplate, error) {
 	templates, err := parseClaimTemplates(vm.Annotations[AnnotationClaimTemplates])
