@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // Options shape a cluster. The zero value is a Harvester 1.7 with the monitoring CRDs.
@@ -30,6 +32,8 @@ type Options struct {
 	Without []string
 	// APIServerArgs come last on the command line. An --authorization-config replaces plain RBAC.
 	APIServerArgs []string
+	// DefaultGC leaves the control plane's garbage collection as it ships, for measurements.
+	DefaultGC bool
 	// Progress receives a line for each step of the start.
 	Progress io.Writer
 }
@@ -132,9 +136,13 @@ func (c *Cluster) connect() (err error) {
 	return err
 }
 
+// Without a logger, controller-runtime prints a stack trace.
+var silenceClients = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
+
 // NewClient returns a client that knows the built-in and kubevirt.io/v1 types.
 // Warnings go to the config's handler, or nowhere.
 func NewClient(config *rest.Config) (client.Client, error) {
+	silenceClients()
 	types := runtime.NewScheme()
 	if err := errors.Join(scheme.AddToScheme(types), kubevirtv1.AddToScheme(types)); err != nil {
 		return nil, err

@@ -74,7 +74,11 @@ func (c *Cluster) run(ctx context.Context, tool tools.Tool, program string, args
 		return nil, err
 	}
 	// Fewer collections make the start markedly cheaper, for memory that a test machine has.
-	process, err := startProcess(c.site.path(program+".log"), []string{"GOGC=300"}, path, args)
+	environment := []string{"GOGC=300"}
+	if c.options.DefaultGC {
+		environment = nil
+	}
+	process, err := startProcess(c.site.path(program+".log"), environment, path, args)
 	if err != nil {
 		return nil, err
 	}
@@ -184,3 +188,6 @@ func (c *Cluster) awaitControllers(ctx context.Context) error {
 		return err
 	})
 }
+
+// EtcdURL returns the address at which etcd serves its API, for reading what was really stored.
+func (c *Cluster) EtcdURL() string { return "http://" + c.plane.etcdAddress }

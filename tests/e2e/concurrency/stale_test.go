@@ -1,0 +1,106 @@
+package concurrency
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
+	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+)
+
+func TestStaleReplica(t *testing.T) {
+	h := newHarness(t)
+	fresh, stale := h.Replicas[0], h.Replicas[1]
+	freeze := func(t *testing.T, resource string) (thaw func()) {
+		thaw = stale.Faults.FreezeWatches(resource)
+		t.Cleanup(thaw)
+		t.Cleanup(func() { h.Balancer.Pin(nil) })
+		h.Balancer.Pin(fresh)
+		return thaw
+	}
+	awaitHeld := func(t *testing.T, namespace string) {
+		must(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
+			return denied(h.Client.Create(ctx, build.VM(namespace, "b").Disk("d").Obj(), client.DryRunAll), `VM "a"`)
+		}))
+	}
+	// afterRetirement leaves the frozen replica with neither VM "a" nor its entry.
+	afterRetirement := func(t *testing.T) (namespace string) {
+		namespace = h.namespace(t)
+		freeze(t, "virtualmachines")
+		must(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()))
+		h.awaitEntries(t, namespace, 0)
+		h.Balancer.Pin(stale)
+		return namespace
+	}
+
+	t.Run("the floor sends it to the API server", func(t *testing.T) {
+		namespace := afterRetirement(t)
+		must(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `PVC "d" is already attached for writing to VM "a"`))
+		must(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("other").Obj()))
+	})
+
+	t.Run("without the floor it admits the conflict", func(t *testing.T) {
+		h.cripple(t, withoutFloor)
+		namespace := afterRetirement(t)
+		must(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
+		if len(h.history(t, namespace).twoWriters) == 0 {
+			t.Error("the stored history does not show the two writers")
+		}
+	})
+
+	t.Run("a stale copy of the ledger loses the write", func(t *testing.T) {
+		namespace := h.namespace(t)
+		h.Balancer.Pin(stale)
+		must(t, h.Client.Create(t.Context(), build.VM(namespace, "earlier").Disk("other").Obj()))
+		freeze(t, sandbox.AllResources)
+		must(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()))
+		h.Balancer.Pin(stale)
+		must(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+			err := h.impatient.Create(ctx, build.VM(namespace, "b").Disk("d").Obj())
+			if err == nil {
+				t.Fatal("the conflict was admitted")
+			}
+			return denied(err, `VM "a"`)
+		}))
+	})
+
+	t.Run("it does not deny on the word of a holder that has let go", func(t *testing.T) {
+		namespace := h.namespace(t)
+		a := build.VM(namespace, "a").Disk("d")
+		must(t, h.Client.Create(t.Context(), a.Obj()))
+		awaitHeld(t, namespace)
+		thaw := freeze(t, "virtualmachines")
+		must(t, h.Client.Update(t.Context(), a.Detach("d").Obj()))
+		h.Balancer.Pin(stale)
+		expectRetry(t, h.impatient.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), "the cache is behind")
+		thaw()
+		must(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
+	})
+
+	t.Run("it does not miss an instance that outlives its VM's claim", func(t *testing.T) {
+		namespace := h.namespace(t)
+		a := build.VM(namespace, "a").Running().Disk("d")
+		must(t, h.Client.Create(t.Context(), a.Obj()))
+		awaitHeld(t, namespace)
+		thaw := freeze(t, "virtualmachineinstances")
+		controller, err := sandbox.NewClient(h.As(sandbox.KubeVirtController))
+		must(t, err)
+		must(t, controller.Create(t.Context(), a.OwnedVMI()))
+		must(t, h.Client.Update(t.Context(), a.Detach("d").Obj()))
+		h.Balancer.Pin(stale)
+		expectRetry(t, h.impatient.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), "the cache is behind")
+		thaw()
+		must(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `the running instance of VM "a"`))
+	})
+}
+
+func expectRetry(t *testing.T, err error, text string) {
+	t.Helper()
+	if seconds, _ := apierrors.SuggestsClientDelay(err); !apierrors.IsTooManyRequests(err) || seconds == 0 || !strings.Contains(err.Error(), text) {
+		t.Fatalf("want a 429 with a delay and %q, got: %v", text, err)
+	}
+}
