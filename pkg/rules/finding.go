@@ -43,15 +43,29 @@ type Finding struct {
 
 func unevaluated(why string) Finding { return Finding{Severity: Unevaluated, Problem: why} }
 
-// occurrences numbers the findings of each key, so that one more of a kind is
-// worse while a replacement, such as a restored disk, is not.
-func occurrences(findings []Finding) []Finding {
-	seen := map[string]int64{}
-	for i := range findings {
-		seen[findings[i].Key]++
-		findings[i].Excess = seen[findings[i].Key]
+// counted numbers a check's findings of each key, so that one more of a kind is
+// worse while a replacement, such as a restored disk, is not. Those that the stored
+// object had come first, so that a denial names the newcomer.
+func counted[S any](check func(Input, *object.Machine, S) []Finding) func(Input, *object.Machine, S) []Finding {
+	return func(in Input, m *object.Machine, settings S) []Finding {
+		findings := check(in, m, settings)
+		known := map[string]bool{}
+		if old := in.Previous.Machine; old != nil && len(findings) > 1 {
+			for _, finding := range check(Input{View: in.View}, old, settings) {
+				known[finding.Problem] = true
+			}
+		}
+		seen := map[string]int64{}
+		for _, wasKnown := range []bool{true, false} {
+			for i := range findings {
+				if finding := &findings[i]; known[finding.Problem] == wasKnown {
+					seen[finding.Key]++
+					finding.Excess = seen[finding.Key]
+				}
+			}
+		}
+		return findings
 	}
-	return findings
 }
 
 func malformedQuantity(field string, value object.Quantity, err error, example string) Finding {

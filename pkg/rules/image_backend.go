@@ -86,8 +86,11 @@ func checkImageClass(in Input, image *object.Image, s *imageBackendSettings) []F
 		if class.DataEngine != "" {
 			kind = "on Longhorn data engine " + quote(class.DataEngine)
 		}
-		add("not longhorn", fmt.Sprintf(`%s is %s, and backend "backingimage" works only with Longhorn v1`, shown, kind),
-			`set spec.backend to "cdi", or choose a Longhorn v1 class`, classRef(name))
+		remedy := "choose a Longhorn v1 class"
+		if len(s.Backends) == 0 || slices.Contains(s.Backends, object.BackendCDI) {
+			remedy = `set spec.backend to "cdi", or ` + remedy
+		}
+		add("not longhorn", fmt.Sprintf(`%s is %s, and backend "backingimage" works only with Longhorn v1`, shown, kind), remedy, classRef(name))
 	}
 	return findings
 }

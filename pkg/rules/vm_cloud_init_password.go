@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/base64"
 	"regexp"
 	"strings"
@@ -14,17 +15,17 @@ var vmCloudInitPassword = &Rule{
 	ID:      "vm-cloud-init-password",
 	Summary: "Inline cloud-init user data, which every reader of the VM can see, holds no plain password.",
 	Default: Audit,
-	checker: onMachines(checkCloudInitPassword),
+	checker: onMachines(counted(checkCloudInitPassword)),
 }
 
 // maxUserData is far above the 2 KiB that KubeVirt accepts inline.
-const maxUserData = 64 << 10
+const maxUserData = 16 << 10
 
 var (
 	// notPlain matches crypt(3) hashes, locked accounts, and cloud-init's requests for a random password.
-	notPlain = regexp.MustCompile(`^(\$[0-9a-z]+\$\S+|[!*].?|R|RANDOM|)$`)
+	notPlain = regexp.MustCompile(`^(!?\$[0-9a-z]+\$\S+|[!*].?|R|RANDOM|)$`)
 	// passwordLine is for user data that is not one YAML document, such as a MIME archive.
-	passwordLine = regexp.MustCompile(`(?m)^[ \t-]*(?:password|plain_text_passwd):[ \t]*["']?([^\s"']*)`)
+	passwordLine = regexp.MustCompile(`(?m)^[ \t-]*(?:password|passwd|plain_text_passwd):[ \t]*["']?([^\s"']*)`)
 )
 
 func checkCloudInitPassword(_ Input, m *object.Machine, _ *noSettings) []Finding {
@@ -49,7 +50,7 @@ func checkCloudInitPassword(_ Input, m *object.Machine, _ *noSettings) []Finding
 		checkBoth(i, "cloudInitNoCloud", m.Spec.Volumes[i].CloudInitNoCloud)
 		checkBoth(i, "cloudInitConfigDrive", m.Spec.Volumes[i].CloudInitConfigDrive)
 	}
-	return occurrences(findings)
+	return findings
 }
 
 func hasPlainPassword(userData string) bool {
@@ -73,9 +74,10 @@ func passwordsIn(userData string) []string {
 	}
 	root := document.Content[0]
 	chpasswd := member(root, "chpasswd")
-	passwords = append(passwords, member(root, "password").Value, member(member(root, "user"), "plain_text_passwd").Value)
-	for _, user := range member(root, "users").Content {
-		passwords = append(passwords, member(user, "plain_text_passwd").Value)
+	passwords = append(passwords, member(root, "password").Value)
+	for _, user := range append([]*yaml.Node{member(root, "user")}, member(root, "users").Content...) {
+		// passwd is meant for a hash, and a plain password there is just as readable.
+		passwords = append(passwords, member(user, "plain_text_passwd").Value, member(user, "passwd").Value)
 	}
 	for _, user := range member(chpasswd, "users").Content {
 		passwords = append(passwords, member(user, "password").Value)
@@ -83,7 +85,7 @@ func passwordsIn(userData string) []string {
 	list := member(chpasswd, "list")
 	lines := strings.Split(list.Value, "\n")
 	for _, item := range list.Content {
-		lines = append(lines, item.Value)
+		lines = append(lines, resolved(item).Value)
 	}
 	for _, line := range lines {
 		_, password, _ := strings.Cut(line, ":")
@@ -92,17 +94,36 @@ func passwordsIn(userData string) []string {
 	return passwords
 }
 
-// member returns an empty node if there is no such key.
+// member returns an empty node if there is no such key, or if it is null.
 func member(mapping *yaml.Node, key string) *yaml.Node {
-	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
-		if value := mapping.Content[i+1]; mapping.Content[i].Value == key {
-			if value.Alias != nil {
-				return value.Alias
+	// Merges can form cycles, and multiply the work.
+	const maxMerged = 16
+	sources := []*yaml.Node{mapping}
+	for i := 0; i < min(len(sources), maxMerged); i++ {
+		if value := ownMember(sources[i], key); value != nil {
+			if value.ShortTag() == "!!null" {
+				break
 			}
-			if value.ShortTag() != "!!null" {
-				return value
-			}
+			return value
+		}
+		if merged := ownMember(sources[i], "<<"); merged != nil && merged.Kind == yaml.SequenceNode {
+			sources = append(sources, merged.Content[:min(len(merged.Content), maxMerged)]...)
+		} else if merged != nil {
+			sources = append(sources, merged)
 		}
 	}
 	return &yaml.Node{}
 }
+
+// ownMember takes the last of a repeated key, as cloud-init does.
+func ownMember(mapping *yaml.Node, key string) *yaml.Node {
+	mapping = resolved(mapping)
+	for i := len(mapping.Content) - 2; mapping.Kind == yaml.MappingNode && i >= 0; i -= 2 {
+		if mapping.Content[i].Value == key {
+			return resolved(mapping.Content[i+1])
+		}
+	}
+	return nil
+}
+
+func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }

@@ -13,7 +13,7 @@ var vmHostAccess = &Rule{
 	ID:      "vm-host-access",
 	Summary: "A VM uses a node's files and devices, or hook sidecars, only where that is granted.",
 	Default: Disabled,
-	checker: onMachines(checkHostAccess),
+	checker: onMachines(counted(checkHostAccess)),
 }
 
 type hostAccessSettings struct {
@@ -74,7 +74,7 @@ func checkHostAccess(in Input, m *object.Machine, s *hostAccessSettings) []Findi
 	} else if m.Instancetype.Name != "" {
 		findings = append(findings, uncheckableInstancetype(in, m.Instancetype))
 	}
-	return occurrences(findings)
+	return findings
 }
 
 func uncheckableInstancetype(in Input, ref object.Ref) Finding {

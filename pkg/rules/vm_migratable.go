@@ -11,7 +11,7 @@ var vmMigratable = &Rule{
 	ID:      "vm-migratable",
 	Summary: "Nothing ties a VM to its node, which would stall node maintenance and upgrades.",
 	Default: Audit,
-	checker: onMachines(checkMigratable),
+	checker: onMachines(counted(checkMigratable)),
 }
 
 const hostnameLabel = "kubernetes.io/hostname"
@@ -64,7 +64,7 @@ func checkMigratable(in Input, m *object.Machine, _ *noSettings) []Finding {
 			add("spec.instancetype", "pinned", "the pin to node "+quote(node), "choose another instancetype")
 		}
 	}
-	return occurrences(findings)
+	return findings
 }
 
 // onlyNode returns the node that every alternative of an affinity insists on, if there is one.

@@ -2,11 +2,9 @@ package rules
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/wildcard"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -16,7 +14,7 @@ var vmNetwork = &Rule{
 	ID:      "vm-network",
 	Summary: "A VM joins only the tenant's networks, and never the storage or migration network.",
 	Default: Disabled,
-	checker: onMachines(checkNetwork),
+	checker: onMachines(counted(checkNetwork)),
 }
 
 type networkSettings struct {
@@ -31,67 +29,77 @@ var infrastructureNetworks = []string{
 	object.SystemNamespace + "/rwx-network-*",
 }
 
+// multusNamespace is where Multus looks for a default network that names no namespace.
+const multusNamespace = "kube-system"
+
 func checkNetwork(in Input, m *object.Machine, s *networkSettings) []Finding {
 	var findings []Finding
-	check := func(field, network string) {
-		if !strings.Contains(network, "/") {
-			network = m.Namespace + "/" + network
-		}
-		finding := Finding{Field: field, Key: network, Remedy: "use a network of this namespace"}
-		if len(s.Networks) > 0 {
-			finding.Remedy += " or one of " + quoteAll(s.Networks)
-		}
-		switch {
-		case wildcard.MatchAny(infrastructureNetworks, network), network == in.Cluster().MigrationNetwork:
-			finding.Problem = fmt.Sprintf("network %s carries the cluster's storage or migration traffic", quote(network))
-		case !strings.HasPrefix(network, m.Namespace+"/") && !wildcard.MatchAny(s.Networks, network):
-			finding.Problem = fmt.Sprintf("network %s belongs to another namespace", quote(network))
-		default:
-			return
-		}
-		findings = append(findings, finding)
-	}
-	for i, network := range m.Spec.Networks {
-		if network.Multus != nil {
-			check(object.Indexed(m.SpecField+".networks", i)+".multus.networkName", network.Multus.NetworkName)
-		}
-	}
-	// KubeVirt copies annotations to the launcher pod, where Multus obeys them.
-	for _, annotation := range []string{object.AnnotationNetworks, object.AnnotationDefaultNetwork} {
-		networks, ok := parseMultusAnnotation(m.PodAnnotations[annotation], m.Namespace)
+	check := func(field, selection, namespace string) {
+		networks, ok := parseMultusSelection(selection, namespace)
 		if !ok {
 			findings = append(findings, Finding{
-				Field: m.PodAnnotationField(annotation), Key: annotation,
-				Problem: "is not a list of networks", Remedy: "remove it and use " + m.SpecField + ".networks",
+				Field: field, Key: "malformed", Problem: "is not a list of networks", Remedy: "write each network as namespace/name",
 			})
 		}
 		for _, network := range networks {
-			check(m.PodAnnotationField(annotation), network)
-		}
-	}
-	return occurrences(findings)
-}
-
-// parseMultusAnnotation reads "namespace/name@interface, ..." or its JSON form.
-func parseMultusAnnotation(value, namespace string) (networks []string, ok bool) {
-	if !strings.ContainsAny(value, `[{"`) {
-		for item := range strings.SplitSeq(value, ",") {
-			if network, _, _ := strings.Cut(item, "@"); strings.TrimSpace(network) != "" {
-				networks = append(networks, strings.Join(strings.Fields(network), ""))
+			if problem := networkProblem(in, m, s, network); problem != "" {
+				remedy := "use a network of this namespace"
+				if len(s.Networks) > 0 {
+					remedy += " or one of " + quoteAll(s.Networks)
+				}
+				findings = append(findings, Finding{Field: field, Key: network, Problem: problem, Remedy: remedy})
 			}
 		}
-		return networks, true
 	}
-	var selections []struct {
-		Name      string `json:"name"`
-		Namespace string `json:"namespace"`
+	for i, network := range m.Spec.Networks {
+		// KubeVirt hands the name of a default network to Multus as it is, so it is read in the same way.
+		if network.Multus != nil {
+			check(object.Indexed(m.SpecField+".networks", i)+".multus.networkName", network.Multus.NetworkName, m.Namespace)
+		}
 	}
-	// Multus ignores letter case. A name given twice could be read two ways, so it is refused.
-	if json.Unmarshal([]byte(value), &selections, json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(false)) != nil {
-		return nil, false
+	// KubeVirt copies annotations to the launcher pod, where Multus obeys them.
+	check(m.PodAnnotationField(object.AnnotationNetworks), m.PodAnnotations[object.AnnotationNetworks], m.Namespace)
+	check(m.PodAnnotationField(object.AnnotationDefaultNetwork), m.PodAnnotations[object.AnnotationDefaultNetwork], multusNamespace)
+	return findings
+}
+
+func networkProblem(in Input, m *object.Machine, s *networkSettings, network string) string {
+	switch {
+	case wildcard.MatchAny(infrastructureNetworks, network), network == in.Cluster().MigrationNetwork:
+		return fmt.Sprintf("network %s carries the cluster's storage or migration traffic", quote(network))
+	case !strings.HasPrefix(network, m.Namespace+"/") && !wildcard.MatchAny(s.Networks, network):
+		return fmt.Sprintf("network %s belongs to another namespace", quote(network))
 	}
-	for _, selection := range selections {
-		networks = append(networks, cmp.Or(selection.Namespace, namespace)+"/"+selection.Name)
+	return ""
+}
+
+// parseMultusSelection reads "namespace/name@interface, ..." or its JSON form,
+// and returns each network as "namespace/name".
+func parseMultusSelection(value, namespace string) (networks []string, ok bool) {
+	type selection struct{ Namespace, Name string }
+	var selections []selection
+	if strings.ContainsAny(value, `[{"`) {
+		// Multus' own decoder, so that odd letter case and repeated keys mean the same here.
+		if json.Unmarshal([]byte(value), &selections) != nil {
+			return nil, false
+		}
+	} else {
+		for item := range strings.SplitSeq(value, ",") {
+			qualifier, name, qualified := strings.Cut(item, "/")
+			if !qualified {
+				qualifier, name = "", item
+			}
+			name, _, _ = strings.Cut(name, "@")
+			if name = strings.TrimSpace(name); name != "" {
+				selections = append(selections, selection{strings.TrimSpace(qualifier), name})
+			}
+		}
+	}
+	for _, s := range selections {
+		if strings.Contains(s.Namespace+s.Name, "/") {
+			return nil, false
+		}
+		networks = append(networks, cmp.Or(s.Namespace, namespace)+"/"+s.Name)
 	}
 	return networks, true
 }

@@ -87,20 +87,32 @@ func overQuota(in Input, m *object.Machine, line state.Line) Finding {
 	case line.IsCPU():
 		requested += " (with sidecars)"
 	}
-	switch {
-	case finding.Transient:
+	finding.Remedy = makeRoom(line)
+	if finding.Transient {
 		used += " and " + line.Format(line.Reserved) + " being taken by other requests"
 		finding.Remedy = "try again in a moment"
-	case line.IsStorage():
-		finding.Remedy = "use smaller or fewer disks, delete unused volumes, or ask for a larger quota"
-	case line.Requested > line.Hard:
-		finding.Remedy = "make this VM smaller, or ask for a larger quota"
-	default:
-		finding.Remedy = "stop another VM, make this one smaller, or ask for a larger quota"
 	}
 	finding.Problem = fmt.Sprintf("exceeds %s of quota %s: requested %s, used %s, limit %s",
 		line.Resource, quote(line.Quota), requested, used, line.Format(line.Hard))
 	return finding
+}
+
+func makeRoom(line state.Line) string {
+	const ask = "ask for a larger quota"
+	pods := strings.HasSuffix(line.Resource, "pods")
+	switch tooLarge := line.Requested > line.Hard; {
+	case strings.HasSuffix(line.Resource, "persistentvolumeclaims"):
+		return "use fewer disks, delete unused volumes, or " + ask
+	case line.IsStorage():
+		return "use smaller or fewer disks, delete unused volumes, or " + ask
+	case pods && tooLarge:
+		return ask
+	case pods:
+		return "stop another VM, or " + ask
+	case tooLarge:
+		return "make this VM smaller, or " + ask
+	}
+	return "stop another VM, make this one smaller, or " + ask
 }
 
 // chargedField points at what the tenant would edit.

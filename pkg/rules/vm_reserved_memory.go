@@ -100,6 +100,9 @@ func checkReservedMinimum(m *object.Machine, s *reservedMemorySettings, annotate
 			Problem: fmt.Sprintf("%s reserved is below the minimum of %s%s", object.FormatBytes(reserved), object.FormatBytes(least), why),
 			Remedy:  "set Reserved Memory to at least " + wholeMi(least),
 		}
+		if reserved == 0 {
+			finding.Problem = fmt.Sprintf("no memory is reserved, which is below the minimum of %s%s", object.FormatBytes(least), why)
+		}
 		if m.Kind == object.KindVMI {
 			finding.Field, finding.Remedy = "spec.domain.memory.guest", "keep guest memory at least "+wholeMi(least)+" below the memory limit"
 		}
@@ -123,7 +126,7 @@ func checkHeadroom(in Input, m *object.Machine, reserved, limit int64) []Finding
 	}
 	return []Finding{{
 		Severity: Advice, Field: reservedField, Key: "headroom", Excess: missing,
-		Problem: fmt.Sprintf("a %s VM has only %s of headroom (%s reserved plus %s of launcher overhead) and may be killed for lack of memory",
+		Problem: fmt.Sprintf("this %s VM has only %s of headroom (%s reserved plus %s of launcher overhead), so it may be killed for lack of memory",
 			object.FormatBytes(limit), object.FormatBytes(reserved+overhead), object.FormatBytes(reserved), object.FormatBytes(overhead)),
 		Remedy: "set Reserved Memory to at least " + wholeMi(reserved+missing),
 	}}

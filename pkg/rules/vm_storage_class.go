@@ -13,7 +13,7 @@ var vmStorageClass = &Rule{
 	ID:      "vm-storage-class",
 	Summary: "A VM's disks are on the tenant's storage classes, and come from images that the tenant may use.",
 	Default: Disabled,
-	checker: onMachines(checkStorageClass),
+	checker: onMachines(counted(checkStorageClass)),
 }
 
 type storageClassSettings struct {
@@ -48,7 +48,7 @@ func checkStorageClass(in Input, m *object.Machine, s *storageClassSettings) []F
 			findings = append(findings, checkImageUse(m, s, template.Field, source.Namespace+"/"+source.Name)...)
 		}
 	}
-	return occurrences(findings)
+	return findings
 }
 
 func checkDiskClass(in Input, m *object.Machine, s *storageClassSettings, disk object.Disk) []Finding {
