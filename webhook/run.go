@@ -46,7 +46,8 @@ func Run(ctx context.Context, restConfig *rest.Config, options Options, log logr
 	if err != nil {
 		return err
 	}
-	observers, err := c.addObservers()
+	var listener *listener
+	observers, err := c.addObservers(func() bool { return listener.check(nil) == nil && c.certificates.Ready() == nil })
 	if err != nil {
 		return err
 	}
@@ -63,13 +64,14 @@ func Run(ctx context.Context, restConfig *rest.Config, options Options, log logr
 		return err
 	}
 	ready := func() bool { return server.Ready() && configMapsSynced() }
-	listener, err := listen(options.Listen, server.Handler(), ready, c.certificates, log)
+	listener, err = listen(options.Listen, server.Handler(), ready, c.certificates, log)
 	if err != nil {
 		return err
 	}
 	err = errors.Join(
 		c.manager.Add(listener.server),
 		c.addToEveryReplica(c.cache, c.config, c.certificates, reservations),
+		c.addAudit(),
 		c.manager.AddHealthzCheck("ping", healthz.Ping),
 		c.manager.AddReadyzCheck("certificate", func(*http.Request) error { return c.certificates.Ready() }),
 		c.manager.AddReadyzCheck("serving", listener.check),

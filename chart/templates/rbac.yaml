@@ -36,6 +36,11 @@ rules:
   - apiGroups: [openreports.io]
     resources: [reports]
     verbs: [get, list, create, update, delete]
+  {{- /* This role owns the reports, so that they go when the add-on does. */}}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [harvester-guardrails]
+    verbs: [get]
   {{- if $selfManaged }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
