@@ -1,8 +1,4 @@
-{{- /*
-On a one-node cluster the first evicted replica has nowhere to go, and a budget would hold the second, and the drain,
-for ever. A renderer that cannot see the nodes keeps the budget; with one replica it never blocks.
-*/}}
-{{- if ne 1 (lookup "v1" "Node" "" "" | dig "items" list | len) }}
+{{- /* With one replica this never blocks a drain, which is why a one-node cluster should run one. */ -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -14,4 +10,3 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "guardrails.selectorLabels" . | nindent 6 }}
-{{- end }}

@@ -124,9 +124,8 @@ func testDrains(t *testing.T, c *sandbox.Cluster) {
 		t.Fatalf("evicting the last ready replica: error = %v, want the budget's refusal", err)
 	}
 
-	must(t, c.Client.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "only"}}))
-	must(t, c.HelmInstall(ctx, sandbox.Release{}))
-	if err := evict(ctx, pods[1]); err != nil {
-		t.Errorf("evicting the last ready replica of a one-node cluster: %v", err)
+	must(t, c.HelmInstall(ctx, sandbox.Release{Values: "replicas: 1"}))
+	if err := sandbox.Eventually(ctx, func(ctx context.Context) error { return evict(ctx, pods[1]) }); err != nil {
+		t.Errorf("evicting the only replica, as a one-node cluster must: %v", err)
 	}
 }
