@@ -9,12 +9,14 @@ image:
   tag: ""
   # A digest such as sha256:... takes the place of the tag.
   digest: ""
+  # When the kubelet pulls the image.
   pullPolicy: IfNotPresent
 
 # Secrets for a private registry, each as {name: ...}.
 imagePullSecrets: []
 
-# With two, one can restart while the other answers. They share a node if there is only one.
+# With two, one can restart while the other answers. On a one-node cluster that gets drained, use 1:
+# the disruption budget would hold the second replica, and the drain, for ever.
 replicas: 2
 
 # There is no CPU limit, because a throttled replica delays every request that waits for it.
@@ -25,6 +27,7 @@ resources:
   limits:
     memory: 1Gi
 
+# Labels of the nodes that replicas may run on.
 nodeSelector:
   kubernetes.io/os: linux
 
@@ -41,7 +44,7 @@ affinity: {}
 # Empty means the chart's own class, which ranks above every workload and evicts none.
 priorityClassName: ""
 
-# debug, info, warn or error.
+# At debug, every verdict is logged; at info, those with findings.
 logLevel: info
 
 # Where KubeVirt runs: harvester-system on Harvester, usually kubevirt elsewhere.
@@ -50,16 +53,17 @@ kubevirtNamespace: harvester-system
 # How long a reservation holds a disk or quota for a request that was admitted but never stored.
 reservationSeconds: 60
 
-# How often stored objects are audited.
+# How often stored objects are audited. 0 switches that off.
 auditIntervalSeconds: 300
 
 webhook:
   # Fail makes new and larger claims wait while no replica answers. Ignore admits them unchecked.
   failurePolicy: Fail
+  # How long an API server waits for a verdict.
   timeoutSeconds: 10
 
 certificates:
-  # self: the replicas keep a CA in a Secret and rotate it. The others are cert-manager and openshift.
+  # With self, the replicas keep a CA in a Secret and rotate it. The others are cert-manager and openshift.
   provider: self
   # For cert-manager, as {name, kind, group}. Empty means a private CA that the chart sets up.
   issuerRef: {}
@@ -68,10 +72,14 @@ flowControl:
   # Gives the server API seats of its own, so that it never queues behind the requests that wait for it.
   enabled: true
 
-# Each switch is auto, true or false. auto means true where the CRD or the namespace exists.
 monitoring:
+  # Installs a ServiceMonitor. auto means true where its CRD exists.
   serviceMonitor: auto
+  # Installs a PrometheusRule. auto means true where its CRD exists, unless serviceMonitor is false.
   alerts: auto
+  # Further labels on those two, for a Prometheus that selects by label. Harvester's does not.
+  labels: {}
+  # Installs the dashboards. auto means true where dashboardNamespace exists; under Argo CD, write true.
   dashboards: auto
   # Where Grafana looks for dashboards.
   dashboardNamespace: cattle-dashboards

@@ -24,3 +24,9 @@ cert-manager.io/inject-ca-from: {{ printf "%s/harvester-guardrails" .Release.Nam
 service.beta.openshift.io/inject-cabundle: "true"
 {{- end }}
 {{- end }}
+
+{{/* Takes a list of a switch (auto, true or false) and what auto means. Empty for off. */}}
+{{- define "guardrails.switchedOn" -}}
+{{- $switch := toString (first .) }}
+{{- if or (eq $switch "true") (and (eq $switch "auto") (last .)) }}on{{ end }}
+{{- end }}
