@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
+	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+)
+
+const (
+	large, small = "large", "small"
+	smallVMs     = 100
+	// rest is how long a server is left alone before its memory is called idle.
+	rest = 3 * time.Second
+)
+
+type bench struct {
+	options
+	cluster *sandbox.Cluster
+	factory *factory
+	binary  string
+	report  *report
+}
+
+func newBench(ctx context.Context, o options) (b *bench, err error) {
+	b = &bench{options: o, report: &report{VMs: o.vms, Cores: runtime.NumCPU(), Go: runtime.Version()}}
+	if b.factory, err = newFactory(); err != nil {
+		return nil, err
+	}
+	b.report.VMBytes = len(b.factory.text)
+	// The sandbox trades memory for fewer collections. An API server is measured as it ships.
+	if b.cluster, err = sandbox.Start(ctx, sandbox.Options{DefaultGC: true}); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(b.buildServer(ctx), b.addNamespace(ctx, large), b.addNamespace(ctx, small)); err != nil {
+		return nil, errors.Join(err, b.cluster.Close())
+	}
+	return b, nil
+}
+
+// buildServer builds it as a release does.
+func (b *bench) buildServer(ctx context.Context) error {
+	progress("Building the server")
+	root, err := sandbox.RepositoryRoot()
+	if err != nil {
+		return err
+	}
+	b.binary = filepath.Join(b.cluster.Dir(), "guardrails-webhook")
+	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", b.binary, "./cmd/guardrails-webhook")
+	command.Dir, command.Env, command.Stderr = root, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	if err := command.Run(); err != nil {
+		return err
+	}
+	info, err := os.Stat(b.binary)
+	if err == nil {
+		b.report.BinaryMB = float64(info.Size()) / 1e6
+	}
+	return err
+}
+
+// addNamespace gives it a quota in Rancher's form, so that Harvester's webhook heeds it too.
+func (b *bench) addNamespace(ctx context.Context, name string) error {
+	quota := build.Quota(name, "default", "limits.cpu", "1000000", "limits.memory", "900Ti", "requests.storage", "900Ti")
+	quota.Labels = map[string]string{"resourcequota.management.cattle.io/default-resource-quota": "true"}
+	err := b.cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{
+		"field.cattle.io/resourceQuota": `{"limit":{"limitsCpu":"1000000","limitsMemory":"900Ti","requestsStorage":"900Ti"}}`,
+	}}})
+	return errors.Join(err, b.cluster.Client.Create(ctx, quota), sandbox.Eventually(ctx, func(ctx context.Context) error {
+		// Kubernetes refuses claims until it has counted the quota's use.
+		return b.cluster.Client.Create(ctx, build.PVC(name, "first", "", "1Gi"))
+	}))
+}
+
+// fill stores the VMs in four steps, and starts the server at each to see how its memory grows.
+func (b *bench) fill(ctx context.Context) error {
+	store := func(namespace string, n int) error {
+		return inParallel(ctx, 16, n, func(int) error {
+			vm := b.factory.vm(namespace)
+			errs := []error{b.cluster.Client.Create(ctx, vm)}
+			for _, claim := range claimsOf(vm) {
+				errs = append(errs, b.cluster.Client.Create(ctx, claim))
+			}
+			return errors.Join(errs...)
+		})
+	}
+	if err := store(small, min(smallVMs, b.vms)); err != nil {
+		return err
+	}
+	for step, stored := 0, 0; step <= 4; step++ {
+		target := b.vms * step / 4
+		if step > 0 && target == stored {
+			continue
+		}
+		progress("Storing %d VMs", target)
+		if err := store(large, target-stored); err != nil {
+			return err
+		}
+		stored = target
+		err := withServer(ctx, b.startOurs, func(s *server) error {
+			rss, err := idleMiB(ctx, s)
+			b.report.MemoryByVMs = append(b.report.MemoryByVMs, point{float64(stored), rss})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// churn creates and deletes VMs without a pause, and samples the server's memory.
+func (b *bench) churn(ctx context.Context) error {
+	if b.options.churn <= 0 {
+		return nil
+	}
+	progress("Churning for %s", b.options.churn)
+	return withServer(ctx, b.startOurs, func(s *server) error {
+		const samples = 60
+		started := time.Now()
+		for sample := range samples {
+			for due := started.Add(b.options.churn * time.Duration(sample+1) / samples); time.Now().Before(due); b.report.ChurnedVMs += 4 {
+				err := inParallel(ctx, 4, 4, func(int) error {
+					vm := b.factory.vm(large)
+					return errors.Join(b.cluster.Client.Create(ctx, vm), b.cluster.Client.Delete(ctx, vm))
+				})
+				if err != nil {
+					return err
+				}
+			}
+			rss, err := residentMiB(s.pid)
+			if err != nil {
+				return err
+			}
+			b.report.MemoryInChurn = append(b.report.MemoryInChurn, point{time.Since(started).Seconds(), rss})
+		}
+		return nil
+	})
+}
+
+func withServer(ctx context.Context, start func(context.Context) (*server, error), use func(*server) error) error {
+	s, err := start(ctx)
+	if err != nil {
+		return fmt.Errorf("starting a server: %w", err)
+	}
+	return errors.Join(use(s), s.stop(ctx))
+}
+
+func idleMiB(ctx context.Context, s *server) (float64, error) {
+	if err := pause(ctx, rest); err != nil {
+		return 0, err
+	}
+	return residentMiB(s.pid)
+}
