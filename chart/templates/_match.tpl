@@ -1,9 +1,11 @@
 {{/*
 The CEL that decides which requests reach the server. docs/failure-modes.md has it as a table.
 
-An update that could break a rule goes to exactly one of two webhooks. The one that fails closed gets those that
-take something new. The one that fails open gets the rest, so that they pass while no replica answers.
-A condition that errs refuses the request, so every field that may be absent is read as an optional.
+An update that could break a rule goes to exactly one of two webhooks. The one that fails closed gets what "takes"
+something new. The one that fails open gets what is otherwise "edited", so that it passes while no replica answers.
+
+A condition that errs or runs over its cost limit refuses the request. So whatever may be absent is read as an
+optional, and a change to something too large to compare counts as taking. Each condition starts with its cheapest test.
 */}}
 
 {{/* True if the value at a path differs between the two versions. */}}
@@ -11,20 +13,24 @@ A condition that errs refuses the request, so every field that may be absent is 
 object.{{ . }} != oldObject.{{ . }}
 {{- end }}
 
-{{/* True if the list at a path has an item that it did not have. */}}
-{{- define "guardrails.gained" -}}
-({{ include "guardrails.changed" . }} && object.{{ . }}.orValue([]).exists(item, !(item in oldObject.{{ . }}.orValue([]))))
-{{- end }}
-
-{{/* True if the quantity or number at a path is new, gone or larger. Odd spellings count as larger: they can be slow to parse. */}}
-{{- define "guardrails.raised" -}}
-({{ include "guardrails.changed" . }} && !(
-  [object.{{ . }}, oldObject.{{ . }}].all(q, string(q.orValue('')).matches('^[0-9]{1,18}([.][0-9]{1,9})?([mkMGT]|[KMGT]i)?$')) &&
-  quantity(string(object.{{ . }}.value())).compareTo(quantity(string(oldObject.{{ . }}.value()))) <= 0))
-{{- end }}
-
 {{- define "guardrails.annotation" -}}
 metadata.?annotations[?'{{ . }}']
+{{- end }}
+
+{{/* Takes "object" or "oldObject", then paths. Joins the lists at those paths. */}}
+{{- define "guardrails.items" -}}
+({{ range $i, $path := rest . }}{{ if $i }} + {{ end }}{{ first $ }}.{{ $path }}.orValue([]){{ end }})
+{{- end }}
+
+{{/* Takes two lists. True if the second has an item that the first lacks. KubeVirt allows 256 volumes. */}}
+{{- define "guardrails.exceeds" -}}
+[[{{ first . }}, {{ last . }}]].exists(lists, lists[0] != lists[1] &&
+  (size(lists[1]) > size(lists[0]) || size(lists[0]) > 257 || !sets.contains(lists[0], lists[1])))
+{{- end }}
+
+{{/* Takes paths. True if the lists there have an item that they did not have. */}}
+{{- define "guardrails.gained" -}}
+{{ include "guardrails.exceeds" (list (include "guardrails.items" (prepend . "oldObject")) (include "guardrails.items" (prepend . "object"))) }}
 {{- end }}
 
 {{/* Objects on their way out and Harvester's own upgrade are never judged. */}}
@@ -34,127 +40,141 @@ metadata.?annotations[?'{{ . }}']
   object.metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
 {{- end }}
 
-{{/* These take "object" or "oldObject". */}}
-{{- define "guardrails.strategy" -}}
-(has({{ . }}.spec.running) ? ({{ . }}.spec.running ? 'Always' : 'Halted') : {{ . }}.spec.?runStrategy.orValue('Halted'))
+{{/* Takes the path of an instance's spec. True if it takes a volume, a device or a network, or more CPU or memory. */}}
+{{- define "guardrails.instance.takes" -}}
+{{- $volumes := printf "%s.?volumes" . -}}
+{{- $in := printf "%s.?domain.?devices.?" . -}}
+{{- $disks := list (print $in "disks") (print $in "filesystems") -}}
+{{ include "guardrails.gained" (list $volumes) }} ||
+{{ include "guardrails.gained" (list (printf "%s.?networks" .)) }} ||
+{{ include "guardrails.changed" (printf "%s.?domain" .) }} && (
+  {{ include "guardrails.gained" $disks }} ||
+  {{ include "guardrails.gained" (list (print $in "gpus") (print $in "hostDevices")) }} ||
+  {{ include "guardrails.volumeUncovered" (dict "volumes" $volumes "disks" $disks) }} ||
+  {{ include "guardrails.sizeRaised" (printf "%s.?domain" .) }})
 {{- end }}
 
-{{- define "guardrails.parked" -}}
+{{/* A volume that loses its device gets a writable disk from KubeVirt, even if it was read-only. Follows "gained", which bounds the lists. */}}
+{{- define "guardrails.volumeUncovered" -}}
+{{- $now := include "guardrails.items" (prepend .disks "object") -}}
+{{- $before := include "guardrails.items" (prepend .disks "oldObject") -}}
+{{- $volumes := include "guardrails.items" (list "object" .volumes) -}}
+{{ $now }} != {{ $before }} &&
+  [[dyn({{ $now }}), dyn({{ $volumes }}.map(volume, volume.name))]].exists(kept,
+    {{ $before }}.exists(device, device.name in kept[1] && !(device in kept[0])))
+{{- end }}
+
+{{/*
+Takes the path of a domain. An amount that comes, goes or falls to zero counts as raised, since KubeVirt derives
+it from the others. So does one with an exponent, which can take minutes to parse.
+*/}}
+{{- define "guardrails.sizeRaised" -}}
+[{{ range $i, $path := list "resources.?limits.?cpu" "resources.?limits.?memory" "resources.?requests.?cpu" "resources.?requests.?memory" "memory.?guest" }}
+  {{- if $i }},{{ end }}
+  [string(oldObject.{{ $ }}.?{{ $path }}.orValue('')), string(object.{{ $ }}.?{{ $path }}.orValue(''))]
+{{- end }}].exists(amounts, amounts[0] != amounts[1] && !(
+  amounts.all(amount, size(amount) < 24 && amount.matches('^[0-9]+([.][0-9]+)?([mkMGT]|[KMGT]i)?$')) &&
+  quantity(amounts[1]).isGreaterThan(quantity('0')) && !quantity(amounts[1]).isGreaterThan(quantity(amounts[0])))) ||
+['cores', 'sockets', 'threads'].exists(count, object.{{ . }}.?cpu[?count].orValue(1) > 1 &&
+  object.{{ . }}.?cpu[?count].value() > oldObject.{{ . }}.?cpu[?count].orValue(1))
+{{- end }}
+
+{{/* Takes the path of the metadata that reaches the launcher pod. In a template it has no schema, and a list cannot be indexed by name. */}}
+{{- define "guardrails.podAnnotationsSet" -}}
+{{- $path := printf "%s.?annotations" . -}}
+{{ include "guardrails.changed" $path }} && (
+  type(object.{{ $path }}.orValue({})) == list || type(oldObject.{{ $path }}.orValue({})) == list ||
+  ['hooks.kubevirt.io/hookSidecars', 'k8s.v1.cni.cncf.io/networks', 'v1.multus-cni.io/default-network'].exists(name,
+    object.{{ $path }}[?name].hasValue() && {{ include "guardrails.changed" (printf "%s[?name]" $path) }}))
+{{- end }}
+
+{{/* Takes "object" or "oldObject". With startQueued, this is how pkg/object tells that a VM runs. */}}
+{{- define "guardrails.vm.runs" -}}
 ({{ . }}.{{ include "guardrails.annotation" "harvesterhci.io/maintain-mode-strategy-node-name" }}.orValue('') != '' &&
-  {{ . }}.metadata.?labels[?'harvesterhci.io/maintain-mode-strategy'].orValue('').startsWith('ShutdownAndRestart'))
+  {{ . }}.metadata.?labels[?'harvesterhci.io/maintain-mode-strategy'].orValue('').startsWith('ShutdownAndRestart') ||
+[has({{ . }}.spec.running) ? ({{ . }}.spec.running ? 'Always' : 'Halted') : {{ . }}.spec.?runStrategy.orValue('')].exists(strategy,
+  strategy == 'Manual' ? {{ . }}.?status.?created.orValue(false) && {{ . }}.status.?printableStatus.orValue('') != 'Stopped' :
+  strategy in ['RerunOnFailure', 'Once'] ?
+    {{ . }}.?status.?printableStatus.orValue('') != 'Stopped' || {{ . }}.status.?runStrategy.orValue('') != strategy :
+  !(strategy in ['', 'Halted'])))
 {{- end }}
 
-{{- define "guardrails.startQueued" -}}
-{{ . }}.?status.?stateChangeRequests.orValue([]).exists(r, r.action == 'Start')
+{{/* KubeVirt queues two requests at most. */}}
+{{- define "guardrails.vm.wasRunning" -}}
+({{ include "guardrails.vm.runs" "oldObject" }} || [oldObject.?status.?stateChangeRequests.orValue([])].exists(queue,
+  size(queue) <= 16 && queue.exists(queued, queued.action == 'Start')))
 {{- end }}
 
-{{/* True only where the server also counts the stored VM as running. */}}
-{{- define "guardrails.wasRunning" -}}
-({{ include "guardrails.strategy" "oldObject" }} == 'Always' || {{ include "guardrails.parked" "oldObject" }} ||
-  {{ include "guardrails.startQueued" "oldObject" }} ||
-  {{ include "guardrails.strategy" "oldObject" }} != 'Halted' &&
-    oldObject.?status.?created.orValue(false) && oldObject.?status.?printableStatus.orValue('') != 'Stopped')
-{{- end }}
-
-{{- define "guardrails.vm.started" -}}
-({{ include "guardrails.strategy" "object" }} != {{ include "guardrails.strategy" "oldObject" }} &&
-  {{ include "guardrails.strategy" "object" }} != 'Halted' && !{{ include "guardrails.wasRunning" . }})
-{{- end }}
-
-{{/* True if a VM's annotation has a claim template that it did not have. Dropping the last or the first entry leaves the rest as text. */}}
+{{/*
+True unless Harvester's claim templates only lost entries. CEL cannot parse JSON, so the text is cut where an entry
+starts. The pattern allows no inner list of objects, in which an entry could hide until the text around it is dropped.
+*/}}
 {{- define "guardrails.vm.templatesGained" -}}
 {{- $path := include "guardrails.annotation" "harvesterhci.io/volumeClaimTemplates" -}}
-({{ include "guardrails.changed" $path }} &&
-  object.{{ $path }}.orValue('').split('{"metadata":').exists(entry,
-    !(entry in ['', '[', '[]']) &&
-    !oldObject.{{ $path }}.orValue('').contains(entry.substring(0, entry.size() - 1))))
+{{- $entries := `(',' + %[1]s.substring(1, size(%[1]s) - 1)).split(',{"metadata":')` -}}
+{{ include "guardrails.changed" $path }} &&
+[[oldObject.{{ $path }}.orValue(''), object.{{ $path }}.orValue('')]].exists(texts, !(texts[1] in ['', '[]']) && (
+  size(texts[1]) >= size(texts[0]) || size(texts[0]) > 131072 || !texts.all(text, text.startsWith('[') && text.endsWith(']')) ||
+  !texts[0].matches(r'^.([^[]|\[("\w+",?)*])*$') ||
+  {{ include "guardrails.exceeds" (list (printf $entries "texts[0]") (printf $entries "texts[1]")) }}))
 {{- end }}
 
-{{/* Takes the path of an instance's spec. True if it takes a volume, or takes one in another way. */}}
-{{- define "guardrails.volumesGained" -}}
-{{- $disks := printf "%s.?domain.?devices.?disks" . -}}
-{{- $filesystems := printf "%s.?domain.?devices.?filesystems" . -}}
-{{ include "guardrails.gained" (printf "%s.?volumes" .) }}
-{{- range list $disks $filesystems }} ||
-{{ include "guardrails.gained" . }}
-{{- end }}
-{{- $spec := . }}
-{{- range list $disks $filesystems }} ||
-({{ include "guardrails.changed" . }} && oldObject.{{ . }}.orValue([]).exists(device,
-  !(device in object.{{ . }}.orValue([])) && object.{{ $spec }}.?volumes.orValue([]).exists(volume, volume.name == device.name)))
-{{- end }}
-{{- end }}
-
-{{/* Takes the path of an instance's spec. True if it asks for more of the node. */}}
-{{- define "guardrails.sizeRaised" -}}
-({{ include "guardrails.changed" (printf "%s.?domain" .) }} && (
-{{- range list "resources.?limits.?cpu" "resources.?limits.?memory" "resources.?requests.?cpu" "resources.?requests.?memory" "memory.?guest" }}
-  {{ include "guardrails.raised" (printf "%s.?domain.?%s" $ .) }} ||
-{{- end }}
-{{- range list "cores" "sockets" "threads" }}
-  object.{{ $ }}.?domain.?cpu.?{{ . }}.orValue(1) > oldObject.{{ $ }}.?domain.?cpu.?{{ . }}.orValue(1) ||
-{{- end }}
-  {{ include "guardrails.gained" (printf "%s.?domain.?devices.?gpus" .) }} ||
-  {{ include "guardrails.gained" (printf "%s.?domain.?devices.?hostDevices" .) }})) ||
-{{ include "guardrails.gained" (printf "%s.?networks" .) }}
-{{- end }}
-
-{{/* Takes the path of the metadata that reaches the launcher pod. */}}
-{{- define "guardrails.podAnnotationsSet" -}}
-{{- range $i, $name := list "hooks.kubevirt.io/hookSidecars" "k8s.v1.cni.cncf.io/networks" "v1.multus-cni.io/default-network" }}
-{{- $path := printf "%s.?annotations[?'%s']" $ $name }}
-{{- if $i }} ||{{ end }}
-(object.{{ $path }}.hasValue() && {{ include "guardrails.changed" $path }})
-{{- end }}
-{{- end }}
-
+{{/* The API server has raised the generation by now if, and only if, the spec has changed. */}}
 {{- define "guardrails.vm.takes" -}}
+{{- $respecified := include "guardrails.changed" "metadata.generation" -}}
 ({{ include "guardrails.vm.templatesGained" . }} ||
-object.spec != oldObject.spec && (
-  {{ include "guardrails.vm.started" . }} ||
-  {{ include "guardrails.gained" "spec.?dataVolumeTemplates" }} ||
+({{ $respecified }} || object.{{ include "guardrails.annotation" "harvesterhci.io/maintain-mode-strategy-node-name" }}.hasValue()) &&
+  {{ include "guardrails.vm.runs" "object" }} && !{{ include "guardrails.vm.wasRunning" . }} ||
+{{ $respecified }} && (
+  {{ include "guardrails.gained" (list "spec.?dataVolumeTemplates") }} ||
   {{ include "guardrails.changed" "spec.?instancetype.?name" }} || {{ include "guardrails.changed" "spec.?instancetype.?kind" }} ||
-  {{ include "guardrails.volumesGained" "spec.?template.?spec" }} ||
-  {{ include "guardrails.sizeRaised" "spec.?template.?spec" }} ||
-  {{ include "guardrails.podAnnotationsSet" "spec.?template.?metadata" }}))
+  {{ include "guardrails.podAnnotationsSet" "spec.?template.?metadata" }} ||
+  {{ include "guardrails.instance.takes" "spec.?template.?spec" }}))
 {{- end }}
 
 {{- define "guardrails.vm.edited" -}}
-({{ include "guardrails.changed" "spec.?template" }} || {{ include "guardrails.changed" "spec.?dataVolumeTemplates" }} ||
-{{ include "guardrails.changed" "spec.?instancetype" }} || {{ include "guardrails.changed" "spec.?preference" }} ||
+({{ include "guardrails.changed" "metadata.generation" }} && (
+  {{ include "guardrails.changed" "spec.?template" }} || {{ include "guardrails.changed" "spec.?dataVolumeTemplates" }} ||
+  {{ include "guardrails.changed" "spec.?preference.hasValue()" }}) ||
 {{ include "guardrails.changed" (include "guardrails.annotation" "harvesterhci.io/volumeClaimTemplates") }} ||
-{{ include "guardrails.changed" (include "guardrails.annotation" "harvesterhci.io/reservedMemory") }} ||
-{{ include "guardrails.parked" "object" }} && !{{ include "guardrails.wasRunning" . }})
+{{ include "guardrails.changed" (include "guardrails.annotation" "harvesterhci.io/reservedMemory") }})
 {{- end }}
 
-{{- define "guardrails.status.starts" -}}
-({{ include "guardrails.startQueued" "object" }} && !{{ include "guardrails.wasRunning" . }})
-{{- end }}
-
-{{/* A stop and a start together are a restart, even if the VM's status does not show it running. */}}
+{{/* A stop and a start together are a start if the VM does not run: that is how KubeVirt starts one whose guest shut down. */}}
 {{- define "guardrails.status.takes" -}}
 (has(object.status) && (
-  has(object.status.stateChangeRequests) && {{ include "guardrails.status.starts" . }} &&
-    !object.status.stateChangeRequests.exists(r, r.action == 'Stop') ||
-  has(object.status.volumeRequests) && object.status.volumeRequests.exists(r,
-    has(r.addVolumeOptions) && !(r in oldObject.?status.?volumeRequests.orValue([]))) ||
+  has(object.status.stateChangeRequests) &&
+    (size(object.status.stateChangeRequests) > 16 || object.status.stateChangeRequests.exists(queued, queued.action == 'Start')) &&
+    !{{ include "guardrails.vm.wasRunning" . }} ||
+  has(object.status.volumeRequests) && {{ include "guardrails.changed" "?status.?volumeRequests" }} &&
+    [[dyn(oldObject.?status.?volumeRequests.orValue([])), object.status.volumeRequests]].exists(queues, queues.exists(queue, size(queue) > 257) ||
+      queues[1].exists(queued, has(queued.addVolumeOptions) && !(queued in queues[0]))) ||
   has(object.status.memoryDumpRequest) && !object.status.memoryDumpRequest.?remove.orValue(false) && (
     {{ include "guardrails.changed" "?status.?memoryDumpRequest.?claimName" }} || oldObject.?status.?memoryDumpRequest.?remove.orValue(false))))
 {{- end }}
 
-{{/* Anyone can forge the owner, and the controller also makes the VMIs of replica sets, so it takes both. */}}
-{{- define "guardrails.vmi.madeForVM" -}}
-(request.userInfo.username == {{ printf "system:serviceaccount:%s:kubevirt-controller" .Values.kubevirtNamespace | toJson }} &&
+{{/*
+KubeVirt's controller and node agent pass on only what was judged on the VM; users' requests come from its API server.
+On a create the owner counts too, because the controller also makes the VMIs of replica sets.
+*/}}
+{{- define "guardrails.vmi.byKubeVirt" -}}
+{{- $controller := printf "system:serviceaccount:%s:kubevirt-controller" .Values.kubevirtNamespace | toJson -}}
+{{- $handler := printf "system:serviceaccount:%s:kubevirt-handler" .Values.kubevirtNamespace | toJson -}}
+(oldObject != null ? request.userInfo.username in [{{ $controller }}, {{ $handler }}] :
+  request.userInfo.username == {{ $controller }} &&
   object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'VirtualMachine'))
 {{- end }}
 
+{{/* A VMI has no status subresource, so its generation says nothing about its spec. */}}
 {{- define "guardrails.vmi.takes" -}}
 ({{ include "guardrails.podAnnotationsSet" "metadata" }} ||
-object.spec != oldObject.spec && ({{ include "guardrails.volumesGained" "spec" }} || {{ include "guardrails.sizeRaised" "spec" }}))
+{{ include "guardrails.changed" "spec" }} && ({{ include "guardrails.instance.takes" "spec" }}))
 {{- end }}
 
+{{/* A force stop shortens the grace period of the VMI, and changes nothing else. */}}
 {{- define "guardrails.vmi.edited" -}}
-(object.spec != oldObject.spec ||
+({{ include "guardrails.changed" "spec" }} && [object.spec, oldObject.spec].exists(spec, spec.exists(field,
+  field != 'terminationGracePeriodSeconds' && {{ include "guardrails.changed" "spec[?field]" }})) ||
 {{ include "guardrails.changed" (include "guardrails.annotation" "alpha.kubevirt.io/EmulatorThreadCompleteToEvenParity") }})
 {{- end }}
 
@@ -164,12 +184,12 @@ object.spec != oldObject.spec && ({{ include "guardrails.volumesGained" "spec" }
   {{ . }}.{{ include "guardrails.annotation" "harvesterhci.io/storageClassName" }}.orValue(''))
 {{- end }}
 
-{{- define "guardrails.image.classChanged" -}}
+{{- define "guardrails.image.edited" -}}
 {{ include "guardrails.image.class" "object" }} != {{ include "guardrails.image.class" "oldObject" }}
 {{- end }}
 
-{{/* Harvester fills in the class of an older image on any update, the removal of its finalizer included. */}}
+{{/* Harvester fills in the class of an older image on any update, so that alone takes nothing. */}}
 {{- define "guardrails.image.takes" -}}
 ({{ include "guardrails.changed" "spec.?backend" }} || {{ include "guardrails.changed" "spec.?sourceType" }} ||
-{{ include "guardrails.image.classChanged" . }} && {{ include "guardrails.image.class" "oldObject" }} != '')
+{{ include "guardrails.image.edited" . }} && {{ include "guardrails.image.class" "oldObject" }} != '')
 {{- end }}

@@ -9,10 +9,9 @@
 {{- $images := dict "group" "harvesterhci.io" "version" "v1beta1" "resource" "virtualmachineimages" "path" "/validate/virtualmachineimages" }}
 
 {{- $vmTakes := include "guardrails.vm.takes" . }}
-{{- $statusTakes := include "guardrails.status.takes" . }}
 {{- $vmiTakes := include "guardrails.vmi.takes" . }}
 {{- $imageTakes := include "guardrails.image.takes" . }}
-{{- $bare := printf "%s && !%s" $judged (include "guardrails.vmi.madeForVM" .) }}
+{{- $byUser := printf "!%s &&\n" (include "guardrails.vmi.byKubeVirt" .) }}
 {{- $takes := "(oldObject == null || %s) &&\n%s" }}
 {{- $edits := "%s &&\n!%s &&\n%s" }}
 apiVersion: admissionregistration.k8s.io/v1
@@ -29,12 +28,11 @@ webhooks:
   {{- range list
     (list "vms" $vms $closed (printf $takes $vmTakes $judged))
     (list "vm-edits" $vms $open (printf $edits (include "guardrails.vm.edited" .) $vmTakes $judged))
-    (list "vm-status" $status $closed (printf "%s &&\n%s" $statusTakes $judged))
-    (list "vm-restarts" $status $open (printf $edits (include "guardrails.status.starts" .) $statusTakes $judged))
-    (list "vmis" $vmis $closed (printf $takes $vmiTakes $bare))
-    (list "vmi-edits" $vmis $open (printf $edits (include "guardrails.vmi.edited" .) $vmiTakes $bare))
+    (list "vm-status" $status $closed (printf "%s &&\n%s" (include "guardrails.status.takes" .) $judged))
+    (list "vmis" $vmis $closed (print $byUser (printf $takes $vmiTakes $judged)))
+    (list "vmi-edits" $vmis $open (print $byUser (printf $edits (include "guardrails.vmi.edited" .) $vmiTakes $judged)))
     (list "images" $images $closed (printf $takes $imageTakes $judged))
-    (list "image-edits" $images $open (printf $edits (include "guardrails.image.classChanged" .) $imageTakes $judged))
+    (list "image-edits" $images $open (printf $edits (include "guardrails.image.edited" .) $imageTakes $judged))
   }}
   {{- include "guardrails.webhook" (merge (dict "name" (index . 0) "condition" (index . 3)) (index . 1) (index . 2) $common) | nindent 2 }}
   {{- end }}
