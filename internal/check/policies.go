@@ -96,18 +96,30 @@ func evaluate(ctx context.Context, evaluator *policy.Evaluator, e, old *entry) (
 	results, err := evaluator.Evaluate(ctx, request)
 	var findings []Finding
 	for _, result := range results {
-		finding := Finding{Rule: cmp.Or(result.Rule, result.Policy), Level: Level(result.Action), Message: result.Message}
-		if result.Action == policy.NotEvaluated {
-			finding.Message = notEvaluated(finding.Rule, result.Message)
-		} else if field := fieldInMessage.FindStringSubmatch(result.Message); field != nil {
-			finding.Field = field[1]
-		}
-		finding.Line = e.Line(finding.Field)
-		if !slices.Contains(findings, finding) {
-			findings = append(findings, finding)
+		for _, message := range faults(result) {
+			finding := Finding{Rule: cmp.Or(result.Rule, result.Policy), Level: Level(result.Action), Message: message}
+			if result.Action == policy.NotEvaluated {
+				finding.Message = notEvaluated(finding.Rule, message)
+			} else if field := fieldInMessage.FindStringSubmatch(message); field != nil {
+				finding.Field = field[1]
+			}
+			finding.Line = e.Line(finding.Field)
+			if !slices.Contains(findings, finding) {
+				findings = append(findings, finding)
+			}
 		}
 	}
 	return findings, err
+}
+
+// faults takes apart a shipped policy's message, so that each fault in it gets its own line.
+func faults(result policy.Result) []string {
+	tag := "[" + result.Rule + "] "
+	parts := strings.Split(result.Message, " | "+tag)
+	for i := 1; i < len(parts); i++ {
+		parts[i] = tag + parts[i]
+	}
+	return parts
 }
 
 func notEvaluated(rule, why string) string { return "[" + rule + "] not evaluated: " + why }

@@ -128,12 +128,15 @@ func (e *examination) installation(ctx context.Context, validating *admissionv1.
 		if w.ClientConfig.Service != nil {
 			e.namespace = w.ClientConfig.Service.Namespace
 		}
-		if w.FailurePolicy != nil && *w.FailurePolicy == admissionv1.Ignore {
-			e.report(Warn, "set webhook.failurePolicy to Fail", "webhook %s fails open: while no replica answers, everything is admitted", w.Name)
-		}
+	}
+	// The webhooks for harmless edits fail open by design.
+	failsClosed := func(w admissionv1.ValidatingWebhook) bool {
+		return w.FailurePolicy == nil || *w.FailurePolicy == admissionv1.Fail
 	}
 	if len(validating.Webhooks) == 0 {
 		e.report(Fail, reinstall, "ValidatingWebhookConfiguration %s has no webhooks", name)
+	} else if !slices.ContainsFunc(validating.Webhooks, failsClosed) {
+		e.report(Warn, "set webhook.failurePolicy to Fail", "the webhooks fail open: while no replica answers, everything is admitted")
 	}
 	mutating, err := e.cluster.Typed.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, mutatingName, metav1.GetOptions{})
 	switch {

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/net/html"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
+)
+
+const (
+	dump     = "testdata/dump.yaml"
+	stricter = "testdata/stricter.yaml"
+)
+
+func TestAuditOfADump(t *testing.T) {
+	guardrails(t, "audit", dump).expect(t, 1,
+		`audit: Pod audit-db/backup: spec.volumes[0]: the pod mounts PVC "data", which is a disk of VM "pg-1"`,
+		"133%, exceeded", "Upgrade: 1 of 3 running VMs cannot migrate").lacks(t, "minimum of 300")
+	guardrails(t, "audit", web).expect(t, 0, "0 findings", "[vm-quota] not evaluated")
+
+	preview := decoded[audit.Report](t, guardrails(t, "audit", dump, "--config", stricter, "-o", "json").expect(t, 1))
+	want := []audit.Count{
+		{Rule: "vm-grace-period", Mode: "warn", Objects: 1},
+		{Rule: "vm-migratable", Mode: "audit", Objects: 1},
+		{Rule: "vm-quota", Mode: "deny", Excepted: true, Objects: 1},
+		{Tenant: "data", Rule: "pvc-single-writer", Mode: "deny", Objects: 2},
+		{Tenant: "data", Rule: "pvc-single-writer", Mode: "audit", Objects: 1},
+		{Tenant: "data", Rule: "vm-grace-period", Mode: "deny", Objects: 2},
+		{Tenant: "data", Rule: "workload-limits", Mode: "warn", Objects: 1},
+	}
+	if diff := cmp.Diff(want, preview.Counts); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAuditPageIsSelfContainedAndKeepsMarkupAsText(t *testing.T) {
+	page := must(html.Parse(strings.NewReader(guardrails(t, "audit", dump, "--config", stricter, "-o", "html").expect(t, 1).stdout)))(t)
+	var text, styles strings.Builder
+	for node := range page.Descendants() {
+		if node.Type == html.TextNode {
+			text.WriteString(node.Data)
+		} else if slices.Contains([]string{"script", "img", "link", "iframe"}, node.Data) {
+			t.Errorf("the page has a <%s>", node.Data)
+		}
+		for _, attribute := range node.Attr {
+			if attribute.Key == "style" {
+				styles.WriteString(attribute.Val + ";")
+			} else if attribute.Key == "src" || attribute.Key == "href" || strings.HasPrefix(attribute.Key, "on") {
+				t.Errorf("the page has the attribute %s", attribute.Key)
+			}
+		}
+	}
+	result{stdout: text.String(), stderr: styles.String()}.expect(t, 0,
+		"<img src=x onerror=alert(1)><script>alert(2)</script>", "<b>until</b> the new nodes", "4030m of 5", "width: 80%;", "width: 66.67%;")
+}
+
+func TestAuditOfAClusterAgreesWithItsDump(t *testing.T) {
+	s := sharedSite(t)
+	// These objects date from before the add-on, which the trial profile stands in for.
+	for _, namespace := range []string{"audit-db", "audit-ml"} {
+		must(s.Tenant(t.Context(), namespace, map[string]string{"profile": "trial"}))(t)
+	}
+	s.restart(t)
+	for _, d := range manifest.Read([]string{dump}, nil).Documents {
+		succeed(t, s.Apply(t.Context(), string(d.JSON)))
+	}
+	for i := range live.PageSize {
+		must(s.Clientset.CoreV1().Pods("audit-ml").Create(t.Context(), &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("filler-", i)},
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "i", Resources: corev1.ResourceRequirements{
+				Limits: resources("cpu", "0", "memory", "1Mi"),
+			}}}},
+		}, metav1.CreateOptions{}))(t)
+	}
+	must(s.Clientset.AppsV1().Deployments("audit-db").Create(t.Context(), deployment("unbounded", nil, nil), metav1.CreateOptions{}))(t)
+
+	ours := func(r result) []audit.Finding {
+		return slices.DeleteFunc(decoded[audit.Report](t, r).Findings, func(f audit.Finding) bool {
+			return !strings.HasPrefix(f.Namespace, "audit-") || f.Kind == "Deployment" || strings.HasPrefix(f.Name, "filler-")
+		})
+	}
+	fromCluster := s.run(t, "audit", "--config", stricter, "-o", "json").expect(t, 1, "reading pods: 500\n", `"name": "unbounded"`)
+	fromDump := guardrails(t, "audit", dump, "--config", stricter, "-o", "json")
+	if diff := cmp.Diff(ours(fromDump), ours(fromCluster), cmpopts.IgnoreFields(audit.Subject{}, "UID")); diff != "" {
+		t.Error(diff)
+	}
+	if pods := decoded[audit.Report](t, fromCluster).Objects["Pod"]; pods <= live.PageSize {
+		t.Errorf("only %d pods were read", pods)
+	}
+
+	// With no --config it is the installed one that counts.
+	s.run(t, "audit", "-n", "audit-db").expect(t, 0, "trial, pvc-single-writer:\n", "warn: VirtualMachine audit-db/pg-1").lacks(t, "audit-ml")
+	s.run(t, "audit", "--as", "nobody").expect(t, 2, "is forbidden", "cannot tell, because the audit is incomplete")
+}

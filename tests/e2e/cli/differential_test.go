@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kubevirtv1 "kubevirt.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/access"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
+	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+)
+
+var policyWarning = regexp.MustCompile(`^Validation failed for ValidatingAdmissionPolicy '[^']+' with binding '[^']+': `)
+
+// disagreement compares check's result with the API server's answer, word for word.
+func disagreement(offline check.Result, refusal error, warnings []string) error {
+	// The API server stops at the first policy that denies, and then does not call the webhook.
+	var policyDenials, webhookDenials, wantWarnings []string
+	for _, f := range offline.Findings {
+		switch {
+		case f.Level == check.NotEvaluated:
+			return fmt.Errorf("check lacked state: %s", f.Message)
+		case f.Level == check.Warn:
+			wantWarnings = append(wantWarnings, f.Message)
+		case f.Level == check.Deny && rules.Find(f.Rule).IsCEL():
+			policyDenials = append(policyDenials, f.Message)
+		case f.Level == check.Deny:
+			webhookDenials = append(webhookDenials, f.Message)
+		}
+	}
+	want := access.Refusal{}
+	if len(policyDenials) > 0 {
+		want = access.Refusal{Stage: access.Policy, Message: strings.Join(policyDenials, " | ")}
+	} else if len(webhookDenials) > 0 {
+		want = access.Refusal{Stage: access.Webhook, Message: strings.Join(webhookDenials, " | ")}
+	}
+	got, _ := access.Explain(refusal)
+	if offline.Allowed != (refusal == nil) || got.Stage != want.Stage || got.Message != want.Message {
+		return fmt.Errorf("check:   %s\ncluster: %v", want.Message, refusal)
+	}
+	var gotWarnings []string
+	for _, warning := range warnings {
+		gotWarnings = append(gotWarnings, strings.Split(policyWarning.ReplaceAllString(warning, ""), " | ")...)
+	}
+	slices.Sort(gotWarnings)
+	slices.Sort(wantWarnings)
+	if want.Stage != access.Policy && !slices.Equal(gotWarnings, wantWarnings) {
+		return fmt.Errorf("check warns:   %q\ncluster warns: %q", wantWarnings, gotWarnings)
+	}
+	return nil
+}
+
+// submit makes a write and reports whether it was admitted. The test fails unless the answer is that of check.
+func submit(t *testing.T, cluster *live.Cluster, obj *unstructured.Unstructured, offline check.Result) bool {
+	t.Helper()
+	resource := cluster.Dynamic.Resource(must(cluster.Mapping(obj.GroupVersionKind()))(t).Resource).Namespace(obj.GetNamespace())
+	if offline.Operation == "update" {
+		obj.SetResourceVersion(must(resource.Get(t.Context(), obj.GetName(), metav1.GetOptions{}))(t).GetResourceVersion())
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	var refusal, mismatch error
+	// A denial words a holder differently until the server has seen it stored, and it is harmless to repeat.
+	_ = sandbox.Eventually(ctx, func(context.Context) error {
+		cluster.Warnings()
+		if offline.Operation == "update" {
+			_, refusal = resource.Update(t.Context(), obj, metav1.UpdateOptions{})
+		} else {
+			_, refusal = resource.Create(t.Context(), obj, metav1.CreateOptions{})
+		}
+		if mismatch = disagreement(offline, refusal, cluster.Warnings()); refusal != nil {
+			return mismatch
+		}
+		return nil
+	})
+	if mismatch != nil {
+		t.Fatalf("%s of %s\n%v", offline.Operation, must(obj.MarshalJSON())(t), mismatch)
+	}
+	return refusal == nil
+}
+
+// dump is what an administrator would save for --state.
+func (s *site) dump(t *testing.T) string {
+	t.Helper()
+	const kinds = "namespaces,settings.harvesterhci.io,kubevirts,storageclasses,storageprofiles,virtualmachineimages," +
+		"resourcequotas,persistentvolumeclaims,virtualmachines,virtualmachineinstances"
+	return file(t, execute(t, exec.CommandContext(t.Context(), kubectl(t), "--kubeconfig", s.Kubeconfig, "get", kinds, "-A", "-o", "yaml")).expect(t, 0).stdout)
+}
+
+func TestRandomWritesGetOneVerdict(t *testing.T) {
+	const namespaces, perRound = 25, 10
+	s, g := sharedSite(t), generator{rand.New(rand.NewPCG(2026, 5))}
+	for n := range namespaces {
+		meta := metav1.ObjectMeta{Name: fmt.Sprint("random-", n), Labels: map[string]string{"profile": []string{"none", "strict", "trial", "cel", "strict"}[n%5]}}
+		succeed(t, s.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: meta}))
+		for i := range 5 {
+			must(s.Clientset.CoreV1().PersistentVolumeClaims(meta.Name).Create(t.Context(), g.claim(fmt.Sprint("disk-", i)), metav1.CreateOptions{}))(t)
+		}
+		if hard := pick(g, nil, resources("limits.cpu", "6", "requests.storage", "80Gi"), resources("limits.memory", "12Gi"), resources("requests.memory", "8Gi", "requests.cpu", "500m")); hard != nil {
+			succeed(t, s.Client.Create(t.Context(), &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: meta.Name, Name: "budget"}, Spec: corev1.ResourceQuotaSpec{Hard: hard}}))
+		}
+	}
+	s.restart(t)
+	cluster := must(live.Connect(s.Config))(t)
+
+	// The first round creates. The second also edits the VMs that the first got in.
+	written, stored, seen := map[string]*kubevirtv1.VirtualMachine{}, map[string]*kubevirtv1.VirtualMachine{}, map[string]int{}
+	id := func(obj metav1.Object) string { return obj.GetNamespace() + "/" + obj.GetName() }
+	for round := range 2 {
+		var manifests []metav1.Object
+		var text strings.Builder
+		for i := range namespaces * perRound {
+			namespace := fmt.Sprint("random-", i%namespaces)
+			obj := g.manifest(namespace, fmt.Sprintf("r%d-%d", round, i/namespaces))
+			if vm := written[fmt.Sprintf("%s/r0-%d", namespace, i/namespaces)]; vm != nil {
+				obj = g.edited(vm)
+			}
+			manifests = append(manifests, obj)
+			fmt.Fprintf(&text, "---\n%s", must(yaml.Marshal(obj))(t))
+		}
+		path := file(t, text.String())
+		fromCluster := s.run(t, "check", path, "--cluster", "-o", "json").expect(t, 1)
+		if fromDump := guardrails(t, "check", path, "--state", s.dump(t), "--complete", "--config", file(t, siteValues), "-o", "json"); fromDump.stdout != fromCluster.stdout {
+			t.Errorf("--state differs from --cluster:\n%s%s", fromDump.stderr, cmp.Diff(fromCluster.stdout, fromDump.stdout))
+		}
+		results := decoded[check.Report](t, fromCluster).Results
+		if len(results) != len(manifests) {
+			t.Fatalf("%d results for %d manifests", len(results), len(manifests))
+		}
+		for i, obj := range manifests {
+			vm, isVM := obj.(*kubevirtv1.VirtualMachine)
+			if isVM {
+				obj = asHarvesterMutates(vm, stored[id(vm)])
+			}
+			sent := &unstructured.Unstructured{}
+			succeed(t, sent.UnmarshalJSON(must(json.Marshal(obj))(t)))
+			admitted := submit(t, cluster, sent, results[i])
+			if admitted && isVM {
+				written[id(vm)], stored[id(vm)] = vm, obj.(*kubevirtv1.VirtualMachine)
+			}
+			seen[fmt.Sprint(results[i].Operation, " admitted ", admitted)]++
+			for _, f := range results[i].Findings {
+				seen[f.Rule+" "+string(f.Level)]++
+			}
+		}
+	}
+	t.Log(seen)
+	for _, outcome := range []string{
+		"create admitted true", "create admitted false", "update admitted true", "update admitted false",
+		"vm-grace-period deny", "vm-reserved-memory deny", "pvc-single-writer deny", "pvc-single-writer warn", "vm-quota deny", "vm-quota excepted",
+		"image-backend deny", "vm-storage-class deny", "vm-network deny", "vm-host-access deny", "vm-migratable warn",
+		"vmimage-provisioners deny", "workload-limits deny", "workload-labels warn",
+	} {
+		if seen[outcome] == 0 {
+			t.Errorf("no case had the outcome %q", outcome)
+		}
+	}
+}
