@@ -34,7 +34,7 @@ subjects: [{kind: Group, name: developers}]
 func TestCanI(t *testing.T) {
 	s := sharedSite(t)
 	vm := edit(t, read(t, web), "namespace: shop", "namespace: ask")
-	stored := edit(t, vm, "web", "stored", "  labels:\n    harvesterhci.io/creator", "  labels:\n    guardrails.harvesterhci.io/deletion-protection: \"true\"\n    harvesterhci.io/creator")
+	stored := edit(t, vm, "web", "stored", "  labels:\n    harvesterhci.io/creator", "  labels:\n    guardrails.harvesterhci.io/protected: \"true\"\n    harvesterhci.io/creator")
 	succeed(t, s.Apply(t.Context(), askSetup+"---\n"+stored))
 	developer := []string{"--as", "alice", "--as-group", "developers"}
 	succeed(t, sandbox.Eventually(t.Context(), func(context.Context) error {
