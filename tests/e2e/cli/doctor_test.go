@@ -168,6 +168,7 @@ func TestDoctor(t *testing.T) {
 		{ref(admissionAPI, "ValidatingAdmissionPolicy", "", protection), "", "bindings", doctor.Fail, "does not exist, so deletion-protection"},
 		{ref("monitoring.coreos.com/v1", "ServiceMonitor", sandbox.Namespace, sandbox.Name), "", "monitoring", doctor.Warn, "not scraped"},
 		{ref("monitoring.coreos.com/v1", "PrometheusRule", sandbox.Namespace, sandbox.Name), "", "monitoring", doctor.Warn, "nothing alerts"},
+		{ref("v1", "ConfigMap", "cattle-dashboards", sandbox.Name+"-dashboards"), "", "monitoring", doctor.Warn, "no dashboard"},
 		{ref("v1", "Service", sandbox.Namespace, sandbox.Name), "", "endpoints", doctor.Fail, "Service harvester-guardrails/harvester-guardrails does not exist"},
 	} {
 		t.Run(c.check+" "+c.message, func(t *testing.T) {

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/tests/fixtures"
+)
+
+func manifestsOf(t *testing.T, resourceVersion string, objects ...client.Object) manifest.Set {
+	var text []byte
+	for _, obj := range objects {
+		copied := fixtures.Unstructured(obj)
+		copied.SetResourceVersion(resourceVersion)
+		text = slices.Concat(text, []byte("---\n"), must(yaml.Marshal(copied))(t))
+	}
+	return manifest.Parse("fixture", text)
+}
+
+// tests/e2e/rules holds a real API server to Case.Judge, word for word. This holds check to the same words, which
+// spares a second cluster.
+func TestFixturesGetOneVerdict(t *testing.T) {
+	for _, c := range fixtures.All() {
+		// A manifest can say neither that it is deleted nor who sends it.
+		if c.New == nil || c.ServerOnly {
+			continue
+		}
+		t.Run(c.String(), func(t *testing.T) {
+			world := must(check.NewWorld(must(check.ParseConfig("config", []byte(fixtures.Config(c))))(t), nil, "default"))(t)
+			world.AddState(manifestsOf(t, "1", slices.Concat(fixtures.Seed(), fixtures.Shared(), c.Cluster.HarvesterSettings(), c.Stored())...))
+			world.Complete()
+			report := must(world.Check(t.Context(), manifestsOf(t, "", c.New), time.Now()))(t)
+			if len(report.Problems) > 0 || len(report.Results) != 1 || report.Summary.NotEvaluated > 0 {
+				t.Fatalf("%+v", report)
+			}
+			server, result := must(c.Judge())(t), report.Results[0]
+			level := map[fixtures.Verdict]check.Level{
+				fixtures.Deny: check.Deny, fixtures.Retry: check.Deny, fixtures.Audit: check.Audit, fixtures.Warn: check.Warn, fixtures.Allow: check.Warn,
+			}[server.Verdict]
+			var lines []string
+			for _, f := range result.Findings {
+				if f.Level == level {
+					lines = append(lines, f.Message)
+				}
+			}
+			// The sandbox lacks Harvester's mutator, which check applies. The random cases compare the two with it.
+			if agree := result.Allowed == server.Verdict.Admits() && slices.Equal(lines, server.Lines); agree == c.Unmutated {
+				t.Errorf("Unmutated is %t\ncheck:  allowed %t, %q\nserver: %s, %q", c.Unmutated, result.Allowed, lines, server.Verdict, server.Lines)
+			}
+		})
+	}
+}
