@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -75,12 +76,12 @@ func TestAuditOfAClusterAgreesWithItsDump(t *testing.T) {
 		succeed(t, s.Apply(t.Context(), string(d.JSON)))
 	}
 	for i := range live.PageSize {
-		must(s.Clientset.CoreV1().Pods("audit-ml").Create(t.Context(), &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("filler-", i)},
-			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "i", Resources: corev1.ResourceRequirements{
-				Limits: resources("cpu", "0", "memory", "1Mi"),
-			}}}},
-		}, metav1.CreateOptions{}))(t)
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "audit-ml", Name: fmt.Sprint("filler-", i)},
+			Spec:       deployment("filler", nil, resources("cpu", "0", "memory", "1Mi")).Spec.Template.Spec,
+		}
+		// Pods are refused until the controllers have made the default account and the quota's status.
+		succeed(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error { return s.Client.Create(ctx, pod) }))
 	}
 	must(s.Clientset.AppsV1().Deployments("audit-db").Create(t.Context(), deployment("unbounded", nil, nil), metav1.CreateOptions{}))(t)
 
