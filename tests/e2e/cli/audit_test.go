@@ -16,6 +16,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 const (
