@@ -118,6 +118,11 @@ func (s span) values() ([]*Document, *Problem) {
 	return flow, yamlProblem
 }
 
+var (
+	validKind       = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
+	validAPIVersion = regexp.MustCompile(`^([A-Za-z0-9.-]+/)?[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?$`)
+)
+
 type header struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -157,8 +162,11 @@ func (d *Document) objects(list header) Set {
 		return d.find("items").itemsOf(h)
 	case h.APIVersion == "":
 		return failed(d.Problem("", "apiVersion is missing from this %s", h.Kind))
-	case strings.Count(h.APIVersion, "/") > 1:
-		return failed(d.Problem("apiVersion", "apiVersion %q is not of the form group/version", h.APIVersion))
+	// With a stray character in its type, an object would pass as one that no rule is about.
+	case !validKind.MatchString(h.Kind):
+		return failed(d.Problem("kind", "kind %+q may hold only ASCII letters, digits and hyphens", h.Kind))
+	case !validAPIVersion.MatchString(h.APIVersion):
+		return failed(d.Problem("apiVersion", "apiVersion %+q is not of the form group/version", h.APIVersion))
 	case len(d.JSON) > MaxObjectBytes:
 		return failed(d.Problem("", tooLarge, MaxObjectBytes>>20))
 	}

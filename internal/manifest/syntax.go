@@ -77,6 +77,9 @@ func (s span) characterProblem() *Problem {
 		}
 		offset += size
 	}
+	if at := bytes.Index(s.text, []byte(":"+noBreakSpace)); at >= 0 {
+		return s.problem(s.lineAt(at), "invalid YAML: the colon is followed by a no-break space (U+00A0); replace it with a plain one")
+	}
 	return nil
 }
 
@@ -100,6 +103,8 @@ func (s span) hint(number int) string {
 		return "; the line is indented with no-break spaces (U+00A0), so replace them with plain ones"
 	case bytes.Contains(s.text, []byte("\n<<<<<<< ")) || bytes.HasPrefix(s.text, []byte("<<<<<<< ")):
 		return "; the file has an unresolved merge conflict"
+	case bytes.HasPrefix(content, []byte("```")):
+		return "; remove the Markdown code fence"
 	case bytes.Contains(line, []byte("{{")):
 		return "; if this is a template, render it first, as in: helm template . | guardrails check -"
 	}
