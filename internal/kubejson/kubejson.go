@@ -4,17 +4,37 @@
 package kubejson
 
 import (
+	"reflect"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// Options are the decoder settings that make it agree with Kubernetes.
+// Options are the library's settings that make it agree with Kubernetes.
 var Options = json.JoinOptions(
 	jsontext.AllowDuplicateNames(true),
 	jsontext.AllowInvalidUTF8(true),
 	jsonv1.MergeWithLegacySemantics(true),
 )
 
+var anyCase = json.JoinOptions(Options, json.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true))
+
 // Unmarshal decodes data into the value that into points to.
-func Unmarshal(data []byte, into any) error { return json.Unmarshal(data, into, Options) }
+func Unmarshal(data []byte, into any) error { return unmarshal(data, into, Options) }
+
+// UnmarshalAnyCase ignores the letter case of names, as encoding/json does.
+func UnmarshalAnyCase(data []byte, into any) error { return unmarshal(data, into, anyCase) }
+
+// Decoding is most of a request's cost, so ordinary JSON, such as an API server writes,
+// takes a shortcut. Whatever is odd or wrong is left to the library, from the start.
+func unmarshal(data []byte, into any, options json.Options) error {
+	if target := reflect.ValueOf(into).Elem(); target.IsZero() {
+		s := scanner{data: data}
+		if decoderOf(target.Type())(&s, target) && s.atEnd() {
+			return nil
+		}
+		target.SetZero()
+	}
+	return json.Unmarshal(data, into, options)
+}

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
-
 	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
 )
 
@@ -21,9 +18,6 @@ type ClaimTemplate struct {
 	CloneOf         Ref
 	migrationTarget string
 }
-
-// Harvester reads its annotation with encoding/json, which ignores letter case but not dashes and underscores.
-var annotationOptions = json.JoinOptions(kubejson.Options, json.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true))
 
 func (vm *VM) claimTemplates() ([]ClaimTemplate, error) {
 	templates, err := parseClaimTemplates(vm.Annotations[AnnotationClaimTemplates])
@@ -51,14 +45,15 @@ func parseClaimTemplates(annotation string) ([]ClaimTemplate, error) {
 		PVC
 		TargetVolume string `json:"targetVolume"`
 	}
-	if err := json.Unmarshal([]byte(annotation), &entries, annotationOptions); err != nil {
+	// Harvester reads its annotation with encoding/json.
+	if err := kubejson.UnmarshalAnyCase([]byte(annotation), &entries); err != nil {
 		var mismatch *FieldError
 		if errors.As(describe(err), &mismatch) && mismatch.Field != "" {
 			return nil, fmt.Errorf("entry %.100q %s", mismatch.Field, mismatch.Problem)
 		}
 		return nil, errors.New("is not a JSON array of PersistentVolumeClaims")
 	}
-	var templates []ClaimTemplate
+	templates := make([]ClaimTemplate, 0, len(entries))
 	var err error
 	for i, entry := range entries {
 		if entry.Name == "" {
