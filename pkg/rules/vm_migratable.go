@@ -20,8 +20,8 @@ func checkMigratable(in Input, m *object.Machine, _ *noSettings) []Finding {
 	var findings []Finding
 	add := func(field, key, what, remedy string) {
 		findings = append(findings, Finding{
-			Field: field, Key: key, Problem: what + " keeps the VM from migrating",
-			Remedy: remedy + ", or stop the VM before node maintenance and upgrades",
+			Field: field, Key: key, Problem: what + " keeps the VM from migrating, which stalls node maintenance and upgrades",
+			Remedy: remedy,
 		})
 	}
 	for i := range m.Spec.Volumes {

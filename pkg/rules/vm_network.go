@@ -42,11 +42,7 @@ func checkNetwork(in Input, m *object.Machine, s *networkSettings) []Finding {
 			})
 		}
 		for _, network := range networks {
-			if problem := networkProblem(in, m, s, network); problem != "" {
-				remedy := "use a network of this namespace"
-				if len(s.Networks) > 0 {
-					remedy += " or one of " + quoteAll(s.Networks)
-				}
+			if problem, remedy := judgeNetwork(in, m, s, network); problem != "" {
 				findings = append(findings, Finding{Field: field, Key: network, Problem: problem, Remedy: remedy})
 			}
 		}
@@ -63,14 +59,18 @@ func checkNetwork(in Input, m *object.Machine, s *networkSettings) []Finding {
 	return findings
 }
 
-func networkProblem(in Input, m *object.Machine, s *networkSettings, network string) string {
+func judgeNetwork(in Input, m *object.Machine, s *networkSettings, network string) (problem, remedy string) {
+	remedy = "use a network of this namespace"
 	switch {
 	case wildcard.MatchAny(infrastructureNetworks, network), network == in.Cluster().MigrationNetwork:
-		return fmt.Sprintf("network %s carries the cluster's storage or migration traffic", quote(network))
+		return fmt.Sprintf("network %s carries the cluster's storage or migration traffic", quote(network)), remedy
 	case !strings.HasPrefix(network, m.Namespace+"/") && !wildcard.MatchAny(s.Networks, network):
-		return fmt.Sprintf("network %s belongs to another namespace", quote(network))
+		if len(s.Networks) > 0 {
+			remedy += " or one of " + quoteAll(s.Networks)
+		}
+		return fmt.Sprintf("network %s belongs to another namespace", quote(network)), remedy
 	}
-	return ""
+	return "", ""
 }
 
 // parseMultusSelection reads "namespace/name@interface, ..." or its JSON form,

@@ -94,6 +94,10 @@ func overQuota(in Input, m *object.Machine, line state.Line) Finding {
 	}
 	finding.Problem = fmt.Sprintf("exceeds %s of quota %s: requested %s, used %s, limit %s",
 		line.Resource, quote(line.Quota), requested, used, line.Format(line.Hard))
+	// Sizes are rounded, so a near miss would look like a fit.
+	if over := line.Requested + line.Used + line.Reserved - line.Hard; line.IsMemory() && over < object.Mi {
+		finding.Problem += " (over by less than 1Mi)"
+	}
 	return finding
 }
 
@@ -109,10 +113,17 @@ func makeRoom(line state.Line) string {
 		return ask
 	case pods:
 		return "stop another VM, or " + ask
+	case isDevice(line):
+		return "use fewer of these devices, or " + ask
 	case tooLarge:
 		return "make this VM smaller, or " + ask
 	}
 	return "stop another VM, make this one smaller, or " + ask
+}
+
+// Kubernetes' own resources have no domain in their names, storage classes apart.
+func isDevice(line state.Line) bool {
+	return strings.HasPrefix(line.Resource, "requests.") && strings.Contains(line.Resource, "/") && !line.IsStorage()
 }
 
 // chargedField points at what the tenant would edit.
@@ -128,6 +139,10 @@ func chargedField(m *object.Machine, line state.Line) string {
 		return m.SpecField + ".volumes"
 	case m.Instancetype.Name != "":
 		return "spec.instancetype"
+	case isDevice(line):
+		return m.SpecField + ".domain.devices"
+	case strings.Contains(line.Resource, "hugepages-"):
+		return m.SpecField + ".domain.memory"
 	case line.IsCPU() && strings.HasPrefix(line.Resource, "limits."), line.IsMemory() && strings.HasPrefix(line.Resource, "limits."):
 		return resources + "." + line.Resource
 	case line.IsCPU(), line.IsMemory():

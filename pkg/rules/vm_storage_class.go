@@ -87,6 +87,9 @@ func checkDiskClass(in Input, m *object.Machine, s *storageClassSettings, disk o
 		Problem: fmt.Sprintf("%s uses %s, which is not allowed in this namespace", claim, shown),
 		Remedy:  "use one of " + quoteAll(s.StorageClasses),
 	}
+	if class != storage.Class {
+		finding.Remedy = "use an image made from one of " + quoteAll(s.StorageClasses)
+	}
 	if namespace, name, ok := strings.Cut(storage.Image, "/"); ok {
 		finding.Basis = []object.Ref{{Kind: object.KindImage, Namespace: namespace, Name: name}}
 	}
