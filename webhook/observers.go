@@ -3,6 +3,7 @@ package webhook
 import (
 	"context"
 
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -30,6 +31,7 @@ func (c *components) addObservers(ready func() bool) (observers, error) {
 	if err != nil {
 		return observers{}, err
 	}
+	ctrlmetrics.Registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
 	counters := metrics.New(ctrlmetrics.Registry, metrics.Replica{
 		KubeVirtNamespace: c.options.KubeVirtNamespace, Config: c.config.Current, Namespaces: namespaces,
 		Ready: ready, CacheSynced: c.cache.Synced, ConfigRejected: c.config.Rejected, CertificateExpiry: c.certificates.NotAfter,
