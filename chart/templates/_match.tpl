@@ -171,10 +171,10 @@ On a create the owner counts too, because the controller also makes the VMIs of 
 {{ include "guardrails.changed" "spec" }} && ({{ include "guardrails.instance.takes" "spec" }}))
 {{- end }}
 
-{{/* A force stop shortens the grace period of the VMI, and changes nothing else. */}}
+{{/* A force stop writes the VMI's grace period, and a migration its node selector. No rule holds either against it. */}}
 {{- define "guardrails.vmi.edited" -}}
 ({{ include "guardrails.changed" "spec" }} && [object.spec, oldObject.spec].exists(spec, spec.exists(field,
-  field != 'terminationGracePeriodSeconds' && {{ include "guardrails.changed" "spec[?field]" }})) ||
+  !(field in ['terminationGracePeriodSeconds', 'nodeSelector']) && {{ include "guardrails.changed" "spec[?field]" }})) ||
 {{ include "guardrails.changed" (include "guardrails.annotation" "alpha.kubevirt.io/EmulatorThreadCompleteToEvenParity") }})
 {{- end }}
 

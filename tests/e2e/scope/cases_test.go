@@ -271,7 +271,7 @@ func instances() (string, []row) {
 		return patch(vm().VMI(), "metadata: {ownerReferences: [{apiVersion: kubevirt.io/v1, kind: "+kind+", name: a, uid: a}]}")
 	}
 	hotplug, unplug := update(vm().VMI(), vm().Disk("a").VMI()), update(vm().Disk("a").VMI(), vm().VMI())
-	pinned := patch(vm().VMI(), inSpec("nodeSelector: {zone: a}"))
+	ranked := patch(vm().VMI(), inSpec("priorityClassName: high"))
 	return "VMI", []row{
 		{"bare", create(vm().VMI()), "vmis"},
 		{"made for a VM", create(owner("VirtualMachine")).by(sandbox.KubeVirtController), nobody},
@@ -286,8 +286,9 @@ func instances() (string, []row) {
 		{"the node agent's update", hotplug.by(sandbox.KubeVirtHandler), nobody},
 		{"grow", update(vm().VMI(), vm().Size(4, "4Gi").VMI()), "vmis"},
 		{"force stop", update(vm().VMI(), vm().Grace(0).VMI()).by(sandbox.KubeVirtAPIServer), nobody},
-		{"grace period and a new field", update(vm().Grace(0).VMI(), pinned), "vmi-edits"},
-		{"grace period and a dropped field", update(pinned, vm().Grace(0).VMI()), "vmi-edits"},
+		{"migrate to a node", edit(vm().VMI(), inSpec("nodeSelector: {kubernetes.io/hostname: a}")).by(sandbox.Harvester), nobody},
+		{"grace period and a new field", update(vm().Grace(0).VMI(), ranked), "vmi-edits"},
+		{"grace period and a dropped field", update(ranked, vm().Grace(0).VMI()), "vmi-edits"},
 		{"even parity", edit(vm().VMI(), annotated(object.AnnotationEvenParity+": ''")), "vmi-edits"},
 		{"status", edit(vm().VMI(), inStatus("phase: Running")), nobody},
 		{"label", edit(vm().VMI(), labelled("a: b")), nobody},

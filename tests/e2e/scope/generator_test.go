@@ -108,6 +108,11 @@ func (g generator) update() request {
 		return update(old, walk(old, 2, []step{one(imageChanges)}))
 	}
 	old := walk(walk(one(runChanges)(build.JSON(vm().Reserve("256Mi"))), 10, spec), 3, status)
+	if g.IntN(5) == 0 {
+		// A guest that has shut down is too rare a state to leave to the walk.
+		strategy := "runStrategy: " + pick(g, "Manual", "RerunOnFailure", "Once")
+		old = patch(old, inSpec("running: null, "+strategy), inStatus("printableStatus: Stopped, "+strategy))
+	}
 	switch kind {
 	case 1, 2:
 		return update(old, walk(old, 2, status)).ofStatus()
