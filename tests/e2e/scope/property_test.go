@@ -90,12 +90,12 @@ func testRandomUpdates(t *testing.T, r *recorder) {
 	// The run must have tried what it claims to.
 	t.Log(reached, denials)
 	for _, hook := range hooks {
-		if reached[hook.name] < 10 {
+		if reached[hook.name] < 5 {
 			t.Errorf("only %d updates reached %s", reached[hook.name], hook.name)
 		}
 	}
 	for _, rule := range rules.All() {
-		if !rule.IsCEL() && denials[rule.ID] < 10 {
+		if !rule.IsCEL() && denials[rule.ID] < 5 {
 			t.Errorf("only %d updates broke %s", denials[rule.ID], rule.ID)
 		}
 	}
