@@ -54,7 +54,8 @@ func TestOperations(t *testing.T) {
 
 func TestRenderingTwiceGivesTheSameBytes(t *testing.T) {
 	release := sandbox.Release{Values: strictValues}
-	if must(release.Render(t.Context())) != must(release.Render(t.Context())) {
+	first := must(release.Render(t.Context()))
+	if second := must(release.Render(t.Context())); second != first {
 		t.Error("the two renderings differ")
 	}
 }
