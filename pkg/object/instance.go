@@ -166,5 +166,6 @@ type Network struct {
 	Pod    *struct{} `json:"pod"`
 	Multus *struct {
 		NetworkName string `json:"networkName"`
+		Default     bool   `json:"default"`
 	} `json:"multus"`
 }

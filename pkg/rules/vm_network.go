@@ -50,7 +50,11 @@ func checkNetwork(in Input, m *object.Machine, s *networkSettings) []Finding {
 	for i, network := range m.Spec.Networks {
 		// KubeVirt hands the name of a default network to Multus as it is, so it is read in the same way.
 		if network.Multus != nil {
-			check(object.Indexed(m.SpecField+".networks", i)+".multus.networkName", network.Multus.NetworkName, m.Namespace)
+			namespace := m.Namespace
+			if network.Multus.Default {
+				namespace = multusNamespace
+			}
+			check(object.Indexed(m.SpecField+".networks", i)+".multus.networkName", network.Multus.NetworkName, namespace)
 		}
 	}
 	// KubeVirt copies annotations to the launcher pod, where Multus obeys them.

@@ -94,6 +94,9 @@ func overQuota(in Input, m *object.Machine, line state.Line) Finding {
 	}
 	finding.Problem = fmt.Sprintf("exceeds %s of quota %s: requested %s, used %s, limit %s",
 		line.Resource, quote(line.Quota), requested, used, line.Format(line.Hard))
+	if line.Lent > 0 {
+		finding.Problem += fmt.Sprintf(" (without %s lent to migrations)", line.Format(line.Lent))
+	}
 	// Sizes are rounded, so a near miss would look like a fit.
 	if over := line.Requested + line.Used + line.Reserved - line.Hard; line.IsMemory() && over < object.Mi {
 		finding.Problem += " (over by less than 1Mi)"

@@ -13,8 +13,8 @@ type Line struct {
 	Quota string
 	// Resource is spelled as in the quota.
 	Resource string
-	// Hard leaves out the room lent to migrations.
-	Hard int64
+	// Hard leaves out Lent, the room that Harvester has added for migrations under way.
+	Hard, Lent int64
 	// Used is what stored objects are charged, or will be once their pods and claims exist.
 	Used int64
 	// Reserved is what admitted writes add that are not stored yet.
@@ -133,7 +133,7 @@ func (s sheet) lines() []Line {
 	for _, account := range s {
 		for i, bound := range account.bounds {
 			lines = append(lines, Line{
-				Quota: account.name, Resource: bound.written, Hard: bound.hard,
+				Quota: account.name, Resource: bound.written, Hard: bound.hard, Lent: bound.lent,
 				Used: account.columns[used][i], Reserved: account.columns[reserved][i], Requested: account.columns[requested][i],
 			})
 		}

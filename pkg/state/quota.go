@@ -57,7 +57,7 @@ type quota struct {
 type bound struct {
 	// written is the quota's own spelling of resource.
 	written, resource string
-	hard              int64
+	hard, lent        int64
 }
 
 func summarizeQuota(obj *object.Quota) *quota {
@@ -70,7 +70,7 @@ func summarizeQuota(obj *object.Quota) *quota {
 		resource, modelled := canonicalResource(written)
 		_, malformed := obj.Spec.Hard[written].Value()
 		if hard := valueOf(resource, obj.Spec.Hard[written]); modelled && malformed == nil && hard < object.MaxAmount {
-			q.bounds = append(q.bounds, bound{written, resource, max(hard-lent[resource], 0)})
+			q.bounds = append(q.bounds, bound{written, resource, max(hard-lent[resource], 0), lent[resource]})
 		}
 	}
 	return q
