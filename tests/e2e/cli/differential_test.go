@@ -52,7 +52,7 @@ func disagreement(offline check.Result, refusal error, warnings []string) error 
 	}
 	got, _ := access.Explain(refusal)
 	if offline.Allowed != (refusal == nil) || got.Stage != want.Stage || got.Message != want.Message {
-		return fmt.Errorf("check:   %s\ncluster: %v", want.Message, refusal)
+		return fmt.Errorf("check:   %s\ncluster: %s", want.Message, fmt.Sprint(refusal))
 	}
 	var gotWarnings []string
 	for _, warning := range warnings {
