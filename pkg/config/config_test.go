@@ -55,7 +55,7 @@ var faulty = map[string]string{
 	"tenants: [{name: t, namespaces: [a]}, {name: t, namespaces: [b]}]": `tenants[1].name: "t" is used twice`,
 
 	fmt.Sprintf(inTenant, "mode: wran"):                              `tenants[0].mode: unknown mode "wran"; did you mean "warn"?`,
-	fmt.Sprintf(inTenant, "rules: {vm-netwrok: {}}"):                 `tenants[0].rules: unknown rule "vm-netwrok"; did you mean "vm-network"?`,
+	fmt.Sprintf(inTenant, "rules: {vm_network: {}}"):                 `tenants[0].rules: unknown rule "vm_network"; did you mean "vm-network"?`,
 	fmt.Sprintf(inTenant, "namespaceSelector: {matchLabel: {a: b}}"): `tenants[0].namespaceSelector: unknown key "matchLabel"; did you mean "matchLabels"?`,
 	fmt.Sprintf(inTenant, "cpuRequestOverride: 0"):                   `tenants[0].cpuRequestOverride: "0" is not a positive quantity`,
 
