@@ -1,4 +1,4 @@
-// Package chart embeds the policy templates, so that the CLI judges by exactly what Helm installs.
+// Package chart embeds parts of the Helm chart, so that the CLI judges by exactly what Helm installs.
 package chart
 
 import "embed"
@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed templates/_policies*.tpl
 var PolicyTemplates embed.FS
+
+// Values is the chart's values.yaml.
+//
+//go:embed values.yaml
+var Values []byte

@@ -5,12 +5,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"sigs.k8s.io/yaml"
 
+	"github.com/harvester-guardrails/harvester-guardrails/chart"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/policy"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
@@ -23,11 +26,14 @@ const (
 )
 
 // chartValues are the chart's top-level keys, by which a values file is told from a bare document.
-var chartValues = []string{
-	"config", "image", "imagePullSecrets", "replicas", "resources", "nodeSelector", "tolerations", "affinity",
-	"priorityClassName", "logLevel", "kubevirtNamespace", "reservationSeconds", "auditIntervalSeconds", "webhook",
-	"certificates", "flowControl", "monitoring", "extraPolicies", "cpuRequestOverride", "global",
-}
+var chartValues = func() []string {
+	var defaults map[string]jsontext.Value
+	if err := yaml.Unmarshal(chart.Values, &defaults); err != nil {
+		panic(err)
+	}
+	// Helm and Rancher add global.
+	return append(slices.Collect(maps.Keys(defaults)), "global")
+}()
 
 // Config is a configuration in the forms that the Go rules and the CEL policies take.
 type Config struct {
@@ -35,17 +41,10 @@ type Config struct {
 	Values policy.Values
 	// selectsByLabel says that a namespace's tenant can depend on its labels.
 	selectsByLabel bool
-	topLevel       []config.Rule
 }
 
 // DefaultConfig is the configuration of an installation with no values.
-func DefaultConfig() *Config {
-	cfg := config.Default()
-	return &Config{Config: cfg, topLevel: cfg.For("", nil).Rules}
-}
-
-// TopLevel returns the rules as configured outside any tenant.
-func (c *Config) TopLevel() []config.Rule { return c.topLevel }
+func DefaultConfig() *Config { return &Config{Config: config.Default()} }
 
 // ParseConfig reads the bare document, a values file of the chart, the Addon manifest or the add-on's ConfigMap.
 func ParseConfig(file string, data []byte) (*Config, error) {
@@ -111,16 +110,6 @@ func compileConfig(d *manifest.Document, keys map[string]jsontext.Value) (*Confi
 		}
 	}
 	c.selectsByLabel = slices.ContainsFunc(written.Tenants, func(t config.Tenant) bool { return t.NamespaceSelector != nil })
-	// No namespace is sure to match no tenant, so the top level is read again without them.
-	bare, err := json.Marshal(config.Document{Mode: written.Mode, Rules: written.Rules}, json.OmitZeroStructFields(true))
-	if err != nil {
-		return nil, err
-	}
-	top, err := config.Parse(bare)
-	if err != nil {
-		return nil, err
-	}
-	c.topLevel = top.For("", nil).Rules
 	return c, nil
 }
 

@@ -75,6 +75,9 @@ func (c *Config) For(namespace string, namespaceLabels map[string]string) *Profi
 	return c.top
 }
 
+// TopLevel returns the profile of a namespace that belongs to no tenant.
+func (c *Config) TopLevel() *Profile { return c.top }
+
 // Exceptions lists every exception, lapsed or not. Do not modify it.
 func (c *Config) Exceptions() []Exception { return c.exceptions }
 

@@ -56,7 +56,7 @@ func newRules() *cobra.Command {
 			return err
 		}
 		var infos []ruleInfo
-		for _, rule := range cfg.TopLevel() {
+		for _, rule := range cfg.TopLevel().Rules {
 			if len(ids) == 0 || ids[0] == rule.ID {
 				info, err := describeRule(rule)
 				if err != nil {
