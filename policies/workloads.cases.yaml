@@ -246,6 +246,29 @@ cases:
     base: Pod
     user: system:serviceaccount:harvester-system:cdi-sa
     verdict: allow
+  - name: Harvester creates an image downloader
+    base: Deployment
+    user: system:serviceaccount:harvester-system:harvester
+    edits:
+      - {op: add, path: /metadata/ownerReferences, value: [{apiVersion: harvesterhci.io/v1beta1, kind: VirtualMachineImageDownloader, name: image, uid: "1"}]}
+    verdict: allow
+  - name: Harvester creates another Deployment
+    base: Deployment
+    user: system:serviceaccount:harvester-system:harvester
+    verdict: deny
+    message: |-
+      [workload-labels] spec.template.metadata.labels: the required pod label "team" is missing or empty; give it a value
+      [workload-limits] spec.template.spec.containers[0].resources.limits.cpu: container "app" has no cpu limit; set one
+      [workload-seccomp] spec.template.spec.containers[0].securityContext.seccompProfile.type: container "app" has no seccomp profile; use RuntimeDefault or Localhost, on the container or the pod
+  - name: a tenant's Deployment has a downloader as its owner
+    base: Deployment
+    edits:
+      - {op: add, path: /metadata/ownerReferences, value: [{apiVersion: harvesterhci.io/v1beta1, kind: VirtualMachineImageDownloader, name: image, uid: "1"}]}
+    verdict: deny
+    message: |-
+      [workload-labels] spec.template.metadata.labels: the required pod label "team" is missing or empty; give it a value
+      [workload-limits] spec.template.spec.containers[0].resources.limits.cpu: container "app" has no cpu limit; set one
+      [workload-seccomp] spec.template.spec.containers[0].securityContext.seccompProfile.type: container "app" has no seccomp profile; use RuntimeDefault or Localhost, on the container or the pod
   - name: a tenant's account has KubeVirt's name
     base: Pod
     user: system:serviceaccount:tenant:kubevirt-controller

@@ -47,6 +47,11 @@ spec:
           'system:serviceaccount:kube-system:replication-controller',
           'system:serviceaccount:kube-system:statefulset-controller'
         ])
+    # Harvester runs this in the tenant's namespace to serve an image's download.
+    - name: not-an-image-downloader
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:harvester-system:harvester' ||
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'VirtualMachineImageDownloader')
   variables:
     - name: applies
       expression: "true"
