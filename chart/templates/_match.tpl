@@ -94,7 +94,7 @@ it from the others. So does one with an exponent, which can take minutes to pars
   {{ . }}.metadata.?labels[?'harvesterhci.io/maintain-mode-strategy'].orValue('').startsWith('ShutdownAndRestart') ||
 [has({{ . }}.spec.running) ? ({{ . }}.spec.running ? 'Always' : 'Halted') : {{ . }}.spec.?runStrategy.orValue('')].exists(strategy,
   strategy == 'Manual' ? {{ . }}.?status.?created.orValue(false) && {{ . }}.status.?printableStatus.orValue('') != 'Stopped' :
-  strategy in ['RerunOnFailure', 'Once'] ?
+  strategy == 'RerunOnFailure' ?
     {{ . }}.?status.?printableStatus.orValue('') != 'Stopped' || {{ . }}.status.?runStrategy.orValue('') != strategy :
   !(strategy in ['', 'Halted'])))
 {{- end }}

@@ -101,7 +101,7 @@ func (vm *VM) disks(m *Machine) []Disk {
 	disks := vm.withVolumeRequests(m.attachedDisks())
 	held := claimsOf(disks)
 	hold := func(use Use, field string) {
-		if _, ok := held[use.Claim]; use.Claim != "" && !ok {
+		if earlier, ok := held[use.Claim]; use.Claim != "" && (!ok || earlier.Strength() < use.Strength()) {
 			held[use.Claim] = use
 			disks = append(disks, Disk{Use: use, Field: field})
 		}

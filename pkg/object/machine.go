@@ -2,6 +2,7 @@ package object
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -32,6 +33,8 @@ type Machine struct {
 	// Lingering are claims that a VMI's spec has dropped and its status still shows.
 	Lingering []Use
 	Templates []ClaimTemplate
+	// Planned is what Templates describe, sorted by claim.
+	Planned []Storage
 	// TemplatesError says why Harvester's claim templates could not be read.
 	TemplatesError error
 }
@@ -63,6 +66,11 @@ func machineOfVM(vm *VM) *Machine {
 		}
 	}
 	m.Templates, m.TemplatesError = vm.claimTemplates()
+	m.Planned = make([]Storage, len(m.Templates))
+	for i, template := range m.Templates {
+		m.Planned[i] = template.Storage
+	}
+	slices.SortStableFunc(m.Planned, func(a, b Storage) int { return cmp.Compare(a.Claim, b.Claim) })
 	m.Disks = vm.disks(m)
 	return m
 }

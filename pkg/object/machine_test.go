@@ -44,10 +44,11 @@ func TestTypeForGoesByGroup(t *testing.T) {
 
 func TestWhichVMsCountAsRunning(t *testing.T) {
 	for text, want := range map[string]bool{
-		`{}`:                                 false,
-		`{"spec":{"running":true}}`:          true,
-		`{"spec":{"running":false}}`:         false,
-		`{"spec":{"runStrategy":"Manual"}}`:  false,
+		`{}`:                                false,
+		`{"spec":{"running":true}}`:         true,
+		`{"spec":{"running":false}}`:        false,
+		`{"spec":{"runStrategy":"Manual"}}`: false,
+		`{"spec":{"runStrategy":"Once"},"status":{"runStrategy":"Once","printableStatus":"Stopped"}}`: true,
 		`{"spec":{"runStrategy":"Once"}}`:    true,
 		`{"spec":{"runStrategy":"Unheard"}}`: true,
 		`{"spec":{"runStrategy":"Halted"},"status":{"stateChangeRequests":[{"action":"Start"}]}}`:                         true,

@@ -37,10 +37,11 @@ func (vm *VM) runs() bool {
 		return false
 	case "Manual":
 		return vm.Status.Created && !stopped
-	case "RerunOnFailure", "Once":
-		// These start by themselves until the status has caught up with the strategy.
+	case "RerunOnFailure":
+		// It starts by itself until the status has caught up with the strategy.
 		return !stopped || vm.Status.RunStrategy != strategy
 	default:
+		// This includes a finished Once, which starts again, unasked, when its instance is deleted.
 		return true
 	}
 }

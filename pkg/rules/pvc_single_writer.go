@@ -15,6 +15,9 @@ var pvcSingleWriter = &Rule{
 	checker: onMachines(checkSingleWriter),
 }
 
+// maxClaims is twice what KubeVirt attaches, and keeps a VM's claims within a ledger.
+const maxClaims = 512
+
 type singleWriterSettings struct {
 	AllowThirdPartyRWX bool `json:"allowThirdPartyRWX" doc:"Let VMs share a ReadWriteMany claim of a provisioner other than Longhorn without marking it shareable."`
 }
@@ -27,6 +30,12 @@ func checkSingleWriter(in Input, m *object.Machine, s *singleWriterSettings) []F
 		findings = append(findings, Finding{
 			Field: object.AnnotationField(object.AnnotationClaimTemplates), Key: "malformed templates",
 			Problem: m.TemplatesError.Error(), Remedy: "correct the annotation or remove it",
+		})
+	}
+	if n := max(len(m.Disks), len(m.Templates)); n > maxClaims {
+		return append(findings, Finding{
+			Field: m.SpecField + ".volumes", Key: "too many", Excess: int64(n),
+			Problem: fmt.Sprintf("%d volumes and claim templates are more than the %d that can be checked", n, maxClaims), Remedy: "use fewer",
 		})
 	}
 	if len(m.Disks) > 0 && !in.Knows(object.KindVM) {

@@ -89,7 +89,7 @@ func (v *View) budgetStorage(sheet sheet, m *object.Machine, reservedTemplates m
 		grow(used, -1, groupByClaim(map[string][]object.Storage{}, stored.templates))
 	}
 	grow(reserved, +1, reservedTemplates)
-	grow(requested, +1, groupByClaim(map[string][]object.Storage{}, templatesOf(m)))
+	grow(requested, +1, groupByClaim(map[string][]object.Storage{}, m.Planned))
 }
 
 func groupByClaim(groups map[string][]object.Storage, templates []object.Storage) map[string][]object.Storage {

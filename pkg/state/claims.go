@@ -7,6 +7,7 @@ import (
 )
 
 // Claims is all that a machine takes from what a namespace shares. Ledgers store it as JSON.
+// Uses and Templates are sorted by claim.
 type Claims struct {
 	Uses      []object.Use     `json:"uses,omitempty"`
 	Templates []object.Storage `json:"templates,omitempty"`
@@ -18,14 +19,11 @@ type reservation struct {
 	kind object.Kind
 }
 
-// Claims leaves out what no quota of the namespace bounds.
+// Claims leaves out the pods if the namespace has no quota.
 func (v *View) Claims(m *object.Machine) Claims {
-	var claims Claims
-	for _, disk := range m.Disks {
-		claims.Uses = append(claims.Uses, disk.Use)
-	}
+	claims := Claims{Uses: usesOf(m.Disks), Templates: m.Planned}
 	if len(v.ns.accounts) > 0 {
-		claims.Templates, claims.Pods = templatesOf(m), v.ns.predict(runningOf(m))
+		claims.Pods = v.ns.predict(runningOf(m))
 	}
 	return claims
 }
@@ -38,19 +36,21 @@ func (v *View) Assume(kind object.Kind, name string, claims Claims) {
 
 // Exceeds reports whether c takes anything that old does not.
 func (c Claims) Exceeds(old Claims) bool {
-	return uncovered(c.Uses, old.Uses, object.Use.Covers) ||
-		uncovered(c.Templates, old.Templates, coversTemplate) ||
-		uncovered(c.Pods, old.Pods, Charge.covers)
-}
-
-func uncovered[T any](wanted, held []T, covers func(held, wanted T) bool) bool {
-	return slices.ContainsFunc(wanted, func(w T) bool {
-		return !slices.ContainsFunc(held, func(h T) bool { return covers(h, w) })
+	return slices.ContainsFunc(c.Uses, func(use object.Use) bool {
+		return !covered(use, usesFor(old.Uses, use.Claim), object.Use.Covers)
+	}) || slices.ContainsFunc(c.Templates, func(template object.Storage) bool {
+		return !covered(template, templatesFor(old.Templates, template.Claim), coversTemplate)
+	}) || slices.ContainsFunc(c.Pods, func(pod Charge) bool {
+		return !covered(pod, old.Pods, Charge.covers)
 	})
 }
 
+func covered[T any](wanted T, held []T, covers func(held, wanted T) bool) bool {
+	return slices.ContainsFunc(held, func(h T) bool { return covers(h, wanted) })
+}
+
 func coversTemplate(held, wanted object.Storage) bool {
-	return held.Claim == wanted.Claim && held.Class == wanted.Class && held.DefaultClass == wanted.DefaultClass && held.Size >= wanted.Size
+	return held.Class == wanted.Class && held.DefaultClass == wanted.DefaultClass && held.Size >= wanted.Size
 }
 
 func (c Charge) covers(wanted Charge) bool {

@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/launcher"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -9,8 +11,9 @@ import (
 
 // machine is a stored VM or VMI.
 type machine struct {
-	kind      object.Kind
-	name      string
+	kind object.Kind
+	name string
+	// Both are sorted by claim: a tenant decides how long they are, and they are searched under the store's lock.
 	uses      []object.Use
 	templates []object.Storage
 	// running is nil for a machine that needs no pod.
@@ -28,24 +31,42 @@ func summarizeMachine(m *object.Machine) *machine {
 	if m.Finished {
 		return summary
 	}
-	summary.uses = make([]object.Use, 0, len(m.Disks)+len(m.Lingering))
-	for _, disk := range m.Disks {
-		summary.uses = append(summary.uses, disk.Use)
-	}
-	summary.uses = append(summary.uses, m.Lingering...)
+	summary.uses = usesOf(m.Disks, m.Lingering...)
 	if !m.Terminating() {
-		summary.templates = templatesOf(m)
+		summary.templates = m.Planned
 	}
 	summary.running = runningOf(m)
 	return summary
 }
 
-func templatesOf(m *object.Machine) []object.Storage {
-	templates := make([]object.Storage, len(m.Templates))
-	for i, template := range m.Templates {
-		templates[i] = template.Storage
+// usesOf returns each distinct use once, sorted by claim.
+func usesOf(disks []object.Disk, more ...object.Use) []object.Use {
+	uses := make([]object.Use, 0, len(disks)+len(more))
+	seen := map[object.Use]bool{}
+	for _, disk := range disks {
+		if !seen[disk.Use] {
+			seen[disk.Use] = true
+			uses = append(uses, disk.Use)
+		}
 	}
-	return templates
+	uses = append(uses, more...)
+	slices.SortStableFunc(uses, func(a, b object.Use) int { return cmp.Compare(a.Claim, b.Claim) })
+	return uses
+}
+
+func usesFor(sorted []object.Use, claim string) []object.Use {
+	return matching(sorted, func(use object.Use) int { return cmp.Compare(use.Claim, claim) })
+}
+
+func templatesFor(sorted []object.Storage, claim string) []object.Storage {
+	return matching(sorted, func(template object.Storage) int { return cmp.Compare(template.Claim, claim) })
+}
+
+// matching returns the part of a sorted slice for which compare is zero.
+func matching[T any](sorted []T, compare func(T) int) []T {
+	start := sort.Search(len(sorted), func(i int) bool { return compare(sorted[i]) >= 0 })
+	end := sort.Search(len(sorted), func(i int) bool { return compare(sorted[i]) > 0 })
+	return sorted[start:end:end]
 }
 
 func runningOf(m *object.Machine) *running {
@@ -73,5 +94,5 @@ func (m *machine) claimNames() []string {
 
 // attaches is false for a claim that is only planned or is being unplugged.
 func (m *machine) attaches(claim string) bool {
-	return slices.ContainsFunc(m.uses, func(use object.Use) bool { return use.Claim == claim && !use.Planned && !use.Leaving })
+	return slices.ContainsFunc(usesFor(m.uses, claim), func(use object.Use) bool { return !use.Planned && !use.Leaving })
 }

@@ -173,7 +173,7 @@ func (ns *namespace) predict(r *running) []Charge {
 	if r == nil {
 		return nil
 	}
-	pods := ns.cluster.launcher.Pods(r.shape.With(instancetype(ns.cluster, ns, r.instancetype)), ns.launcher)
+	pods := ns.cluster.launcher.Pods(ns.instancetype(ns.cluster, r.instancetype).applyTo(r.shape), ns.launcher)
 	charges := []Charge{{Role: roleLauncher, Scope: r.scope, Resources: pods.Launcher}}
 	if pods.Attachment != nil {
 		charges = append(charges, Charge{Role: roleAttachment, Resources: pods.Attachment})
@@ -181,21 +181,12 @@ func (ns *namespace) predict(r *running) []Charge {
 	return charges
 }
 
-func instancetype(cluster *Cluster, ns *namespace, ref object.Ref) *object.InstancetypeSpec {
-	if ref.Kind == object.KindClusterInstancetype {
-		ns = cluster.objects
-	}
-	return lookup[object.InstancetypeSpec](ns, ref.Kind, ref.Name)
-}
-
 // templates returns the templates for a claim, leaving out one machine's.
 func (ns *namespace) templates(claim, except string) []object.Storage {
 	var found []object.Storage
 	for _, user := range ns.users[claim] {
-		for _, template := range user.templates {
-			if template.Claim == claim && user.name != except {
-				found = append(found, template)
-			}
+		if user.name != except {
+			found = append(found, templatesFor(user.templates, claim)...)
 		}
 	}
 	return found

@@ -39,9 +39,9 @@ func Summarize(obj object.Object) Record {
 	case *object.Image:
 		record.value = summarizeImage(obj)
 	case *object.Instancetype:
-		record.value = new(obj.Spec)
+		record.value = summarizeInstancetype(obj.Spec)
 	case *object.ClusterInstancetype:
-		record.value = new(obj.Spec)
+		record.value = summarizeInstancetype(obj.Spec)
 	default:
 		record.value = summarizeClusterObject(obj)
 	}

@@ -129,6 +129,19 @@ func (s *Store) Read(name string, read func(*View)) {
 	read(&View{store: s, ns: ns})
 }
 
+// Namespaces returns the labels of every Namespace, by name. Do not modify them.
+func (s *Store) Namespaces() map[string]map[string]string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	labels := make(map[string]map[string]string, len(s.namespaces))
+	for name, ns := range s.namespaces {
+		if info := lookup[namespaceInfo](ns, object.KindNamespace, name); info != nil {
+			labels[name] = info.labels
+		}
+	}
+	return labels
+}
+
 // Fork returns a store with a copy of one namespace and of the cluster-wide
 // objects, for overlaying fresher lists on.
 func (s *Store) Fork(namespace string) *Store {

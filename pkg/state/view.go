@@ -53,14 +53,9 @@ func (v *View) Deleted(uid string) bool {
 	return deleted
 }
 
-// Instancetype returns nil if there is no such instancetype.
-func (v *View) Instancetype(ref object.Ref) *object.InstancetypeSpec {
-	return instancetype(v.Cluster(), v.ns, ref)
-}
-
 // Overhead is the memory that KubeVirt adds to a machine's at an overhead ratio.
 func (v *View) Overhead(m *object.Machine, ratio float64) int64 {
-	return v.Cluster().launcher.Overhead(launcher.ShapeOf(m).With(v.Instancetype(m.Instancetype)), ratio)
+	return v.Cluster().launcher.Overhead(v.ns.instancetype(v.Cluster(), m.Instancetype).applyTo(launcher.ShapeOf(m)), ratio)
 }
 
 // Exists reports whether a PVC has been created.
@@ -71,15 +66,24 @@ func (v *View) Storage(m *object.Machine, claim string) (object.Storage, bool) {
 	if pvc := lookup[object.Storage](v.ns, object.KindPVC, claim); pvc != nil {
 		return v.Cluster().resolve(*pvc), true
 	}
-	for _, template := range m.Templates {
-		if template.Claim == claim {
-			return v.Cluster().resolve(template.Storage), true
+	templates := append(templatesFor(m.Planned, claim), v.ns.templates(claim, m.Name)...)
+	for name, reservations := range v.reserved {
+		for _, reservation := range reservations {
+			if name != m.Name {
+				templates = append(templates, templatesFor(reservation.Templates, claim)...)
+			}
 		}
 	}
-	if templates := v.ns.templates(claim, m.Name); len(templates) > 0 {
-		return v.Cluster().resolve(templates[0]), true
+	if len(templates) == 0 {
+		return object.Storage{}, false
 	}
-	return object.Storage{}, false
+	storage := v.Cluster().resolve(templates[0])
+	// Any of the templates may be the one that makes the claim, so it can be shared only if all agree.
+	for _, template := range templates[1:] {
+		other := v.Cluster().resolve(template)
+		storage.RWX = storage.RWX && other.RWX && other.Block == storage.Block && other.Provisioner == storage.Provisioner
+	}
+	return storage, true
 }
 
 // Holder is a machine's hold on a claim.
@@ -98,18 +102,14 @@ func (v *View) Holders(claim string) []Holder {
 	var holders []Holder
 	for _, user := range v.ns.users[claim] {
 		vm := lookup[machine](v.ns, object.KindVM, user.name)
-		for _, use := range user.uses {
-			if use.Claim == claim {
-				holders = append(holders, Holder{Use: use, Kind: user.kind, Name: user.name, Dropped: vm != nil && !vm.attaches(claim)})
-			}
+		for _, use := range usesFor(user.uses, claim) {
+			holders = append(holders, Holder{Use: use, Kind: user.kind, Name: user.name, Dropped: vm != nil && !vm.attaches(claim)})
 		}
 	}
 	for name, reservations := range v.reserved {
 		for _, reservation := range reservations {
-			for _, use := range reservation.Uses {
-				if use.Claim == claim {
-					holders = append(holders, Holder{Use: use, Kind: reservation.kind, Name: name, Reserved: true})
-				}
+			for _, use := range usesFor(reservation.Uses, claim) {
+				holders = append(holders, Holder{Use: use, Kind: reservation.kind, Name: name, Reserved: true})
 			}
 		}
 	}

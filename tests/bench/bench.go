@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
@@ -42,7 +43,9 @@ func newBench(ctx context.Context, o options) (b *bench, err error) {
 	if b.cluster, err = sandbox.Start(ctx, sandbox.Options{DefaultGC: true}); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(b.buildServer(ctx), b.addNamespace(ctx, large), b.addNamespace(ctx, small)); err != nil {
+	// The example's class. Without a backing image in it, Harvester's webhook is spared an access review per create.
+	class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "longhorn-image-leap"}, Provisioner: "driver.longhorn.io"}
+	if err := errors.Join(b.buildServer(ctx), b.cluster.Client.Create(ctx, class), b.addNamespace(ctx, large), b.addNamespace(ctx, small)); err != nil {
 		return nil, errors.Join(err, b.cluster.Close())
 	}
 	return b, nil

@@ -26,6 +26,12 @@ const (
 
 // compare measures each server in turn, so that a drift of the machine falls on all alike.
 func (b *bench) compare(ctx context.Context) error {
+	if b.other != "" {
+		// It may install CRDs of its own, which every server should then live with.
+		if err := withServer(ctx, b.startOther, func(*server) error { return nil }); err != nil {
+			return err
+		}
+	}
 	for repeat := range b.repeats {
 		progress("Repeat %d of %d", repeat+1, b.repeats)
 		for _, name := range []string{floor, plain} {

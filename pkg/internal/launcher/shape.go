@@ -3,6 +3,7 @@
 package launcher
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
@@ -11,6 +12,9 @@ import (
 
 // maxCount caps each CPU count, so that products cannot overflow.
 const maxCount = 1 << 12
+
+// maxDevices is more than a guest has PCI slots. It bounds the work that each prediction takes.
+const maxDevices = 256
 
 // Shape is all that a machine's spec contributes to the size of its pods. One
 // is kept for every running machine, so it is small. Zero means absent.
@@ -94,8 +98,8 @@ func (s *Shape) addSidecarsAndProbes(spec *object.InstanceSpec) {
 func (s *Shape) addDevices(gpus, hostDevices []object.HostDevice) {
 	for _, device := range slices.Concat(gpus, hostDevices) {
 		s.vfio = true
-		if device.DeviceName != "" {
-			s.devices = append(slices.Clip(s.devices), device.DeviceName)
+		if device.DeviceName != "" && len(s.devices) < maxDevices {
+			s.devices = append(s.devices, device.DeviceName)
 		}
 	}
 }
@@ -113,19 +117,16 @@ func (s *Shape) addAnnotations(annotations map[string]string) {
 	}
 }
 
-// With returns the shape after KubeVirt has applied an instancetype, if any.
-func (s Shape) With(instancetype *object.InstancetypeSpec) Shape {
-	if instancetype == nil {
-		return s
-	}
-	s.vCPUs = count(instancetype.CPU.Guest)
-	s.dedicated = s.dedicated || instancetype.CPU.DedicatedCPUPlacement
-	s.isolateEmulator = s.isolateEmulator || instancetype.CPU.IsolateEmulatorThread
-	s.ioThreads = max(s.ioThreads, count(instancetype.IOThreads.SupplementalPoolThreadCount))
-	s.encrypted = s.encrypted || instancetype.LaunchSecurity.Encrypted()
-	s.guest = instancetype.Memory.Guest.OrZero()
-	if size := instancetype.Memory.Hugepages.PageSize; size != "" {
-		s.hugepageSize = size
+// ShapeOfInstancetype is the part of a shape that an instancetype gives.
+func ShapeOfInstancetype(instancetype *object.InstancetypeSpec) Shape {
+	s := Shape{
+		vCPUs:           count(instancetype.CPU.Guest),
+		dedicated:       instancetype.CPU.DedicatedCPUPlacement,
+		isolateEmulator: instancetype.CPU.IsolateEmulatorThread,
+		ioThreads:       count(instancetype.IOThreads.SupplementalPoolThreadCount),
+		encrypted:       instancetype.LaunchSecurity.Encrypted(),
+		guest:           instancetype.Memory.Guest.OrZero(),
+		hugepageSize:    instancetype.Memory.Hugepages.PageSize,
 	}
 	if percent := instancetype.Memory.OvercommitPercent; percent > 0 && percent <= 100 {
 		// KubeVirt works this out in single precision.
@@ -134,6 +135,22 @@ func (s Shape) With(instancetype *object.InstancetypeSpec) Shape {
 	}
 	s.addDevices(instancetype.GPUs, instancetype.HostDevices)
 	s.addAnnotations(instancetype.Annotations)
+	return s
+}
+
+// With returns the shape after KubeVirt has applied an instancetype's.
+func (s Shape) With(instancetype Shape) Shape {
+	s.vCPUs, s.guest = instancetype.vCPUs, instancetype.guest
+	s.requests.memory = cmp.Or(instancetype.requests.memory, s.requests.memory)
+	s.hugepageSize = cmp.Or(instancetype.hugepageSize, s.hugepageSize)
+	s.ioThreads = max(s.ioThreads, instancetype.ioThreads)
+	s.hookSidecars = max(s.hookSidecars, instancetype.hookSidecars)
+	s.devices = slices.Concat(s.devices, instancetype.devices)
+	s.dedicated = s.dedicated || instancetype.dedicated
+	s.isolateEmulator = s.isolateEmulator || instancetype.isolateEmulator
+	s.evenParity = s.evenParity || instancetype.evenParity
+	s.encrypted = s.encrypted || instancetype.encrypted
+	s.vfio = s.vfio || instancetype.vfio
 	return s
 }
 

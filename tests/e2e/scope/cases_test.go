@@ -102,7 +102,7 @@ func runStates() (string, []row) {
 		{"from RerunOnFailure, running", edit(in("RerunOnFailure", "printableStatus: Running, runStrategy: RerunOnFailure"), always), nobody},
 		{"from RerunOnFailure, about to start", edit(in("RerunOnFailure", "printableStatus: Stopped, runStrategy: Halted"), always), nobody},
 		{"from RerunOnFailure, stopped", edit(in("RerunOnFailure", "printableStatus: Stopped, runStrategy: RerunOnFailure"), always), "vms"},
-		{"from Once, finished", edit(in("Once", "printableStatus: Stopped, runStrategy: Once"), always), "vms"},
+		{"from Once, finished", edit(in("Once", "printableStatus: Stopped, runStrategy: Once"), always), ""},
 		{"stop for maintenance", update(patch(vm(), always, parkedLabel), patch(vm(), parkedLabel, parkedNode)), nobody},
 		{"start after maintenance", update(patch(vm(), parkedLabel, parkedNode), patch(vm(), always, parkedLabel)), nobody},
 		{"start with the maintenance label alone", edit(patch(vm(), parkedLabel), always), "vms"},
