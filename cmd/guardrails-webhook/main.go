@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -39,6 +40,10 @@ func main() {
 		return
 	}
 
+	if os.Getenv("GOGC") == "" {
+		// The heap is small and nearly all of it is the cache, which every collection has to mark.
+		debug.SetGCPercent(150)
+	}
 	log := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 	ctrllog.SetLogger(log)
 	klog.SetLogger(log)

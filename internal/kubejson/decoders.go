@@ -118,7 +118,28 @@ func sliceDecoder(t reflect.Type, element decoder) decoder {
 	}
 }
 
+// decodeStringMap spares labels and annotations the reflection.
+func decodeStringMap(s *scanner, v reflect.Value) bool {
+	if !v.IsNil() {
+		return false
+	}
+	members := map[string]string{}
+	v.Set(reflect.ValueOf(members))
+	return s.sequence('{', '}', func() bool {
+		key, ok := s.text()
+		if ok = ok && s.take(':'); ok && s.literal("null") {
+			members[key] = ""
+		} else if ok {
+			members[key], ok = s.text()
+		}
+		return ok
+	})
+}
+
 func mapDecoder(t reflect.Type, element decoder) decoder {
+	if t == reflect.TypeFor[map[string]string]() {
+		return decodeStringMap
+	}
 	if t.Key() != reflect.TypeFor[string]() {
 		return giveUp
 	}

@@ -21,20 +21,27 @@ var Options = json.JoinOptions(
 var anyCase = json.JoinOptions(Options, json.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true))
 
 // Unmarshal decodes data into the value that into points to.
-func Unmarshal(data []byte, into any) error { return unmarshal(data, into, Options) }
+func Unmarshal(data []byte, into any) error { return unmarshal(&scanner{data: data}, into, Options) }
+
+// UnmarshalTransient is for a value that is soon dropped. Its strings are allocated together,
+// so keeping one keeps up to 2 KiB of others.
+func UnmarshalTransient(data []byte, into any) error {
+	return unmarshal(&scanner{data: data, pack: true}, into, Options)
+}
 
 // UnmarshalAnyCase ignores the letter case of names, as encoding/json does.
-func UnmarshalAnyCase(data []byte, into any) error { return unmarshal(data, into, anyCase) }
+func UnmarshalAnyCase(data []byte, into any) error {
+	return unmarshal(&scanner{data: data}, into, anyCase)
+}
 
 // Decoding is most of a request's cost, so ordinary JSON, such as an API server writes,
 // takes a shortcut. Whatever is odd or wrong is left to the library, from the start.
-func unmarshal(data []byte, into any, options json.Options) error {
+func unmarshal(s *scanner, into any, options json.Options) error {
 	if target := reflect.ValueOf(into).Elem(); target.IsZero() {
-		s := scanner{data: data}
-		if decoderOf(target.Type())(&s, target) && s.atEnd() {
+		if decoderOf(target.Type())(s, target) && s.atEnd() {
 			return nil
 		}
 		target.SetZero()
 	}
-	return json.Unmarshal(data, into, options)
+	return json.Unmarshal(s.data, into, options)
 }

@@ -61,6 +61,7 @@ func FuzzAgreesWithTheOriginals(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, pair := range []struct{ ours, original func([]byte, any) error }{
 			{Unmarshal, kubernetesjson.UnmarshalCaseSensitivePreserveInts},
+			{UnmarshalTransient, kubernetesjson.UnmarshalCaseSensitivePreserveInts},
 			{UnmarshalAnyCase, json.Unmarshal},
 		} {
 			var got, want sample

@@ -1,27 +1,44 @@
 package kubejson
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const maxDepth = 100
+const (
+	maxDepth  = 100
+	chunkSize = 2048
+)
 
 // scanner reads JSON in place. Its methods return false to give up, without a reason.
 type scanner struct {
 	data      []byte
 	at, depth int
+	// If pack is set, short strings share the memory of chunk.
+	pack  bool
+	chunk strings.Builder
 }
 
-// plain marks the bytes that stand for themselves in a string.
-var plain = func() (table [256]bool) {
-	for c := ' '; c < utf8.RuneSelf; c++ {
-		table[c] = c != '"' && c != '\\'
+// firstSpecial returns the index of the first byte, from an index on, that does not stand for itself
+// in a string: a quote, a backslash, a control character or part of a longer rune. It tests eight at a time.
+func firstSpecial(data []byte, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(data); i += 8 {
+		word := binary.LittleEndian.Uint64(data[i:])
+		// A byte's high bit ends up set if it was set, or if subtracting from the byte has to borrow.
+		if found := (word | (word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
 	}
-	return table
-}()
+	for i < len(data) && data[i] >= ' ' && data[i] < utf8.RuneSelf && data[i] != '"' && data[i] != '\\' {
+		i++
+	}
+	return i
+}
 
 // peek returns the next byte after white space, or 0 at the end.
 func (s *scanner) peek() byte {
@@ -58,10 +75,8 @@ func (s *scanner) quoted() (raw []byte, isPlain, ok bool) {
 	}
 	data, start := s.data, s.at
 	isPlain = true
-	for i := start + 1; i < len(data); i++ {
+	for i := firstSpecial(data, start+1); i < len(data); i = firstSpecial(data, i+1) {
 		switch c := data[i]; {
-		case plain[c]:
-			continue
 		case c == '"':
 			s.at = i + 1
 			return data[start:s.at], isPlain, true
@@ -81,17 +96,44 @@ func validEscape(rest []byte) bool {
 	if len(rest) > 4 && rest[0] == 'u' {
 		return strings.Trim(string(rest[1:5]), "0123456789abcdefABCDEF") == ""
 	}
-	return len(rest) > 0 && strings.IndexByte(`"\/bfnrt`, rest[0]) >= 0
+	return len(rest) > 0 && (rest[0] == '"' || strings.IndexByte(`\/bfnrt`, rest[0]) >= 0)
 }
 
 func (s *scanner) text() (string, bool) {
 	raw, isPlain, ok := s.quoted()
 	if isPlain {
-		return string(raw[1 : len(raw)-1]), true
+		return s.keep(raw[1 : len(raw)-1]), true
+	} else if !ok {
+		return "", false
 	}
-	var scratch [1024]byte
-	unquoted, err := jsontext.AppendUnquote(scratch[:0], raw)
-	return string(unquoted), ok && err == nil
+	return s.unescape(raw)
+}
+
+// unescape deals with escaped quotes itself, because JSON in an annotation is full of them.
+func (s *scanner) unescape(raw []byte) (string, bool) {
+	unquoted := make([]byte, 0, 1024)
+	for i := 1; i < len(raw)-1; i++ {
+		if raw[i] == '\\' && raw[i+1] == '"' {
+			i++
+		} else if raw[i] == '\\' || raw[i] >= utf8.RuneSelf {
+			unquoted, err := jsontext.AppendUnquote(nil, raw)
+			return string(unquoted), err == nil
+		}
+		unquoted = append(unquoted, raw[i])
+	}
+	return s.keep(unquoted), true
+}
+
+func (s *scanner) keep(text []byte) string {
+	if !s.pack || len(text) > chunkSize/2 {
+		return string(text)
+	}
+	if s.chunk.Cap()-s.chunk.Len() < len(text) {
+		s.chunk.Reset()
+		s.chunk.Grow(chunkSize)
+	}
+	s.chunk.Write(text)
+	return s.chunk.String()[s.chunk.Len()-len(text):]
 }
 
 // integer gives up on a fraction or an exponent only at the next token, which they are not.

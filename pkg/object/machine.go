@@ -56,7 +56,7 @@ func machineOfVM(vm *VM) *Machine {
 		HasPreference: vm.Spec.Preference != nil, Runs: vm.runs(),
 	}
 	template := cmp.Or(vm.Spec.Template, &InstanceTemplate{})
-	m.PodAnnotations = template.Annotations
+	m.PodAnnotations = template.Metadata.Annotations
 	m.setSpec(template.Spec)
 	if matcher := vm.Spec.Instancetype; matcher != nil {
 		m.Instancetype = Ref{Kind: KindClusterInstancetype, Name: matcher.Name}

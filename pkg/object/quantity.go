@@ -1,10 +1,12 @@
 package object
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -41,7 +43,10 @@ func (q *Quantity) UnmarshalJSON(data []byte) error {
 	case 'n':
 		return nil
 	case '"':
-		return kubejson.Unmarshal(data, (*string)(q))
+		if !utf8.Valid(data) || bytes.IndexByte(data, '\\') >= 0 {
+			return kubejson.Unmarshal(data, (*string)(q))
+		}
+		data = data[1 : len(data)-1]
 	case '{', '[', 't', 'f':
 		return errNotQuantity
 	}
@@ -73,6 +78,9 @@ func (q Quantity) scaled(scale resource.Scale) (int64, error) {
 		return 0, nil
 	}
 	text := string(q)
+	if value, ok := parseOrdinary(text, scale); ok {
+		return value, nil
+	}
 	if len(text) > maxQuantityLength || hugeExponent(text) {
 		return 0, errNotQuantity
 	}
@@ -86,6 +94,27 @@ func (q Quantity) scaled(scale resource.Scale) (int64, error) {
 		return MaxAmount, nil
 	}
 	return min(parsed.ScaledValue(scale), MaxAmount), nil
+}
+
+// parseOrdinary reads nearly every quantity that a VM has, several times faster than Kubernetes' parser.
+func parseOrdinary(text string, scale resource.Scale) (value int64, ok bool) {
+	digits := 0
+	for ; digits < min(len(text), 6) && text[digits]-'0' <= 9; digits++ {
+		value = value*10 + int64(text[digits]-'0')
+	}
+	switch suffix, milli := text[digits:], scale == resource.Milli; {
+	case suffix == "" && milli:
+		value *= 1000
+	case suffix == "Mi" && !milli:
+		value *= Mi
+	case suffix == "Gi" && !milli:
+		value *= Gi
+	case suffix == "m" && !milli:
+		value = (value + 999) / 1000
+	case suffix != "" && suffix != "m":
+		return 0, false
+	}
+	return value, digits > 0
 }
 
 func hugeExponent(text string) bool {

@@ -70,5 +70,8 @@ func FuzzQuantity(f *testing.F) {
 		if exact.CmpInt64(value-1) <= 0 || exact.CmpInt64(value) > 0 && value != object.MaxAmount {
 			t.Errorf("%d is not %s rounded up", value, &exact)
 		}
+		if milli < object.MaxAmount && milli != exact.MilliValue() {
+			t.Errorf("%dm is not %s", milli, &exact)
+		}
 	})
 }

@@ -37,7 +37,9 @@ type Matcher struct {
 
 // InstanceTemplate is what a VM's instances are made from.
 type InstanceTemplate struct {
-	Meta `json:"metadata"`
+	Metadata struct {
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
 	Spec *InstanceSpec `json:"spec"`
 }
 

@@ -54,49 +54,42 @@ func (v *View) Budget(m *object.Machine) []Line {
 		return nil
 	}
 	sheet := v.newSheet()
-	sheet.add(used, -1, v.ns.workloadCharges(m.Name))
-	sheet.add(requested, +1, v.ns.predict(runningOf(m)))
+	sheet.add(used, -1, v.ns.workloadCharges(m.Name).under)
+	sheet.add(requested, +1, v.ns.predict(runningOf(m)).under)
 
 	// Of the writes to one object at most one is stored on each base version, and each is
 	// judged against the rest of the namespace. So a machine's own reservations do not count.
-	reservedTemplates := map[string][]object.Storage{}
+	var reservedTemplates []object.Storage
 	for name, reservations := range v.reserved {
 		if name == m.Name {
 			continue
 		}
 		charges := v.ns.workloadCharges(name)
-		sheet.add(reserved, -1, charges)
+		sheet.add(reserved, -1, charges.under)
 		for _, reservation := range reservations {
 			charges = append(charges, reservation.Pods...)
-			groupByClaim(reservedTemplates, reservation.Templates)
+			reservedTemplates = append(reservedTemplates, reservation.Templates...)
 		}
-		sheet.add(reserved, +1, charges)
+		sheet.add(reserved, +1, charges.under)
 	}
-	v.budgetStorage(sheet, m, reservedTemplates)
-	return sheet.lines()
-}
+	slices.SortFunc(reservedTemplates, func(a, b object.Storage) int { return strings.Compare(a.Claim, b.Claim) })
 
-func (v *View) budgetStorage(sheet sheet, m *object.Machine, reservedTemplates map[string][]object.Storage) {
-	// grow books what more templates add to the charge for each claim without m.
-	grow := func(column column, sign int64, templates map[string][]object.Storage) {
-		for claim, more := range templates {
-			others := v.ns.templates(claim, m.Name)
-			sheet.add(column, -sign, v.ns.claimCharges(claim, others))
-			sheet.add(column, sign, v.ns.claimCharges(claim, slices.Concat(others, more)))
+	// grow books what sorted templates add to the charge for their claims, as it is without m.
+	grow := func(column column, sign int64, templates []object.Storage) {
+		for len(templates) > 0 {
+			claim := templates[0].Claim
+			more, others := templatesFor(templates, claim), v.ns.templates(claim, m.Name)
+			sheet.add(column, -sign, v.ns.claimCharges(claim, others).under)
+			sheet.add(column, sign, v.ns.claimCharges(claim, append(more, others...)).under)
+			templates = templates[len(more):]
 		}
 	}
 	if stored := lookup[machine](v.ns, object.KindVM, m.Name); stored != nil && m.Kind == object.KindVM {
-		grow(used, -1, groupByClaim(map[string][]object.Storage{}, stored.templates))
+		grow(used, -1, stored.templates)
 	}
 	grow(reserved, +1, reservedTemplates)
-	grow(requested, +1, groupByClaim(map[string][]object.Storage{}, m.Planned))
-}
-
-func groupByClaim(groups map[string][]object.Storage, templates []object.Storage) map[string][]object.Storage {
-	for _, template := range templates {
-		groups[template.Claim] = append(groups[template.Claim], template)
-	}
-	return groups
+	grow(requested, +1, m.Planned)
+	return sheet.lines()
 }
 
 type column int
@@ -122,14 +115,18 @@ func (v *View) newSheet() sheet {
 	return s
 }
 
-func (s sheet) add(column column, sign int64, charges []Charge) {
+func (s sheet) add(column column, sign int64, c cost) {
 	for _, account := range s {
-		account.add(account.columns[column], sign, charges)
+		account.add(account.columns[column], sign, c)
 	}
 }
 
 func (s sheet) lines() []Line {
-	var lines []Line
+	var n int
+	for _, account := range s {
+		n += len(account.bounds)
+	}
+	lines := slices.Grow([]Line(nil), n)
 	for _, account := range s {
 		for i, bound := range account.bounds {
 			lines = append(lines, Line{

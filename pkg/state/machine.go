@@ -33,7 +33,13 @@ func summarizeMachine(m *object.Machine) *machine {
 	}
 	summary.uses = usesOf(m.Disks, m.Lingering...)
 	if !m.Terminating() {
-		summary.templates = m.Planned
+		summary.templates = make([]object.Storage, len(m.Planned))
+		for i, template := range m.Planned {
+			if uses := usesFor(summary.uses, template.Claim); len(uses) > 0 {
+				template.Claim = uses[0].Claim
+			}
+			summary.templates[i] = compact(template)
+		}
 	}
 	summary.running = runningOf(m)
 	return summary

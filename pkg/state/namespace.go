@@ -140,23 +140,23 @@ func (ns *namespace) tally(sign int64, workloads, claims []string) {
 	if len(ns.accounts) == 0 {
 		return
 	}
-	add := func(charges []Charge) {
+	add := func(c cost) {
 		for _, account := range ns.accounts {
-			account.add(account.used, sign, charges)
+			account.add(account.used, sign, c)
 		}
 	}
 	for _, name := range workloads {
-		add(ns.workloadCharges(name))
+		add(ns.workloadCharges(name).under)
 	}
 	for _, name := range claims {
-		add(ns.claimCharges(name, ns.templates(name, "")))
+		add(ns.claimCharges(name, ns.templates(name, "")).under)
 	}
 }
 
 // workloadCharges keeps a VM's prediction beside its pod, because an edit can
 // have made it larger and a restart is never refused.
-func (ns *namespace) workloadCharges(name string) []Charge {
-	var charges []Charge
+func (ns *namespace) workloadCharges(name string) podCharges {
+	var charges podCharges
 	if vm := lookup[machine](ns, object.KindVM, name); vm != nil {
 		charges = ns.predict(vm.running)
 	}
@@ -169,7 +169,7 @@ func (ns *namespace) workloadCharges(name string) []Charge {
 	return charges
 }
 
-func (ns *namespace) predict(r *running) []Charge {
+func (ns *namespace) predict(r *running) podCharges {
 	if r == nil {
 		return nil
 	}
@@ -193,17 +193,17 @@ func (ns *namespace) templates(claim, except string) []object.Storage {
 }
 
 // claimCharges takes the class of a claim that exists from the claim itself.
-func (ns *namespace) claimCharges(claim string, templates []object.Storage) []Charge {
-	var charges []Charge
+func (ns *namespace) claimCharges(claim string, templates []object.Storage) claimCharges {
+	var charges claimCharges
 	if pvc := lookup[object.Storage](ns, object.KindPVC, claim); pvc != nil {
 		size := pvc.Size
 		for _, template := range templates {
 			size = max(size, template.Size)
 		}
-		return append(charges, claimCharge(pvc.Class, size))
+		return append(charges, claimCharge{pvc.Class, size})
 	}
 	for _, template := range templates {
-		charges = append(charges, claimCharge(ns.cluster.resolve(template).Class, template.Size))
+		charges = append(charges, claimCharge{ns.cluster.resolve(template).Class, template.Size})
 	}
 	return charges
 }

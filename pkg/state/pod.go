@@ -35,7 +35,7 @@ func summarizePod(obj *object.Pod) *pod {
 	p.scope.BestEffort = resources["requests.cpu"]+resources["requests.memory"]+resources["limits.cpu"]+resources["limits.memory"] == 0
 	p.amounts = make([]amount, 0, len(resources))
 	for resource, value := range resources {
-		p.amounts = append(p.amounts, amount{intern(resource), value})
+		p.amounts = append(p.amounts, amount{shared(resource), value})
 	}
 	if deleted, err := time.Parse(time.RFC3339, obj.DeletionTimestamp); err == nil {
 		p.chargedUntil = deleted.Add(time.Duration(obj.DeletionGracePeriodSeconds) * time.Second)
@@ -50,16 +50,6 @@ func machineOfLauncher(podName string) (string, bool) {
 		return rest[:end], true
 	}
 	return "", false
-}
-
-// intern shares the few names that nearly every pod has.
-func intern(resource string) string {
-	for _, common := range []string{"requests.cpu", "requests.memory", "limits.cpu", "limits.memory", "requests.ephemeral-storage"} {
-		if resource == common {
-			return common
-		}
-	}
-	return resource
 }
 
 func (p *pod) overdue(now time.Time) bool {

@@ -14,12 +14,11 @@ import (
 const (
 	roleLauncher   = "launcher"
 	roleAttachment = "attachment"
-	roleClaim      = "claim"
 )
 
 const classInfix = ".storageclass.storage.k8s.io/"
 
-// Charge is what one pod or one claim counts for in a quota.
+// Charge is what one pod counts for in a quota.
 type Charge struct {
 	Role  string `json:"role"`
 	Scope Scope  `json:"scope,omitzero"`
@@ -39,15 +38,6 @@ func scopeOf(scheduling *object.Scheduling) Scope {
 	return Scope{PriorityClass: scheduling.PriorityClassName, CrossNamespaceAffinity: scheduling.CrossNamespaceAffinity()}
 }
 
-func claimCharge(class string, size int64) Charge {
-	return Charge{Role: roleClaim, Resources: map[string]int64{
-		"requests.storage":                            size,
-		"persistentvolumeclaims":                      1,
-		class + classInfix + "requests.storage":       size,
-		class + classInfix + "persistentvolumeclaims": 1,
-	}}
-}
-
 type quota struct {
 	name   string
 	bounds []bound
@@ -58,6 +48,8 @@ type bound struct {
 	// written is the quota's own spelling of resource.
 	written, resource string
 	hard, lent        int64
+	// class, if set, is the one storage class that the bound applies to.
+	class string
 }
 
 func summarizeQuota(obj *object.Quota) *quota {
@@ -70,7 +62,11 @@ func summarizeQuota(obj *object.Quota) *quota {
 		resource, modelled := canonicalResource(written)
 		_, malformed := obj.Spec.Hard[written].Value()
 		if hard := valueOf(resource, obj.Spec.Hard[written]); modelled && malformed == nil && hard < object.MaxAmount {
-			q.bounds = append(q.bounds, bound{written, resource, max(hard-lent[resource], 0), lent[resource]})
+			b := bound{written: written, resource: resource, hard: max(hard-lent[resource], 0), lent: lent[resource]}
+			if class, rest, perClass := strings.Cut(resource, classInfix); perClass {
+				b.class, b.resource = class, rest
+			}
+			q.bounds = append(q.bounds, b)
 		}
 	}
 	return q
@@ -111,29 +107,56 @@ func valueOf(resource string, quantity object.Quantity) int64 {
 	return quantity.OrZero()
 }
 
-// add adds to totals, which has one element per bound, sign times what one
-// workload or one claim is charged.
-func (q *quota) add(totals []int64, sign int64, charges []Charge) {
-	for _, role := range [...]string{roleLauncher, roleAttachment, roleClaim} {
-		for i, bound := range q.bounds {
-			var most int64
-			for _, charge := range charges {
-				if charge.Role == role && q.selects(charge) {
-					most = max(most, charge.Resources[bound.resource])
-				}
-			}
-			totals[i] += sign * most
-		}
+// A cost is what one workload or one claim counts for under a bound.
+type cost func(*quota, *bound) int64
+
+// add adds sign times a cost to totals, which has one element per bound.
+func (q *quota) add(totals []int64, sign int64, c cost) {
+	for i := range q.bounds {
+		totals[i] += sign * c(q, &q.bounds[i])
 	}
 }
 
-func (q *quota) selects(charge Charge) bool {
-	for _, requirement := range q.scopes {
-		if charge.Role == roleClaim || !charge.Scope.satisfies(requirement) {
-			return false
+// podCharges are those of one workload.
+type podCharges []Charge
+
+func (charges podCharges) under(q *quota, b *bound) int64 {
+	var launcher, attachment int64
+	for _, charge := range charges {
+		switch amount := charge.Resources[b.resource]; {
+		case amount == 0 || !q.selects(charge.Scope):
+		case charge.Role == roleAttachment:
+			attachment = max(attachment, amount)
+		default:
+			launcher = max(launcher, amount)
 		}
 	}
-	return true
+	return launcher + attachment
+}
+
+// claimCharges are the forms that one claim has or may take.
+type claimCharges []claimCharge
+
+type claimCharge struct {
+	class string
+	size  int64
+}
+
+func (charges claimCharges) under(q *quota, b *bound) (most int64) {
+	for _, charge := range charges {
+		switch {
+		case len(q.scopes) > 0 || b.class != "" && b.class != charge.class:
+		case b.resource == "requests.storage":
+			most = max(most, charge.size)
+		case b.resource == "persistentvolumeclaims":
+			most = 1
+		}
+	}
+	return most
+}
+
+func (q *quota) selects(scope Scope) bool {
+	return !slices.ContainsFunc(q.scopes, func(r object.ScopeRequirement) bool { return !scope.satisfies(r) })
 }
 
 func (s Scope) satisfies(r object.ScopeRequirement) bool {

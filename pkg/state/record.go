@@ -2,6 +2,7 @@ package state
 
 import (
 	"time"
+	"unique"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
@@ -21,7 +22,7 @@ type summary any
 // Summarize reduces an object to a Record.
 func Summarize(obj object.Object) Record {
 	meta := obj.Metadata()
-	record := Record{key: keyOf(object.Ref{Kind: obj.Kind(), Namespace: meta.Namespace, Name: meta.Name}), version: meta.Version()}
+	record := Record{key: keyOf(object.Ref{Kind: obj.Kind(), Namespace: shared(meta.Namespace), Name: meta.Name}), version: meta.Version()}
 	switch obj := obj.(type) {
 	case *object.VM, *object.VMI:
 		record.uid, record.value = meta.UID, summarizeMachine(object.NewMachine(obj))
@@ -30,8 +31,7 @@ func Summarize(obj object.Object) Record {
 			record.value = pod
 		}
 	case *object.PVC:
-		storage := obj.Storage()
-		record.value = &storage
+		record.value = new(compact(obj.Storage()))
 	case *object.Quota:
 		record.value = summarizeQuota(obj)
 	case *object.Namespace:
@@ -46,6 +46,14 @@ func Summarize(obj object.Object) Record {
 		record.value = summarizeClusterObject(obj)
 	}
 	return record
+}
+
+// shared returns a copy of text that other objects share. That saves memory, and the collector's time.
+func shared(text string) string { return unique.Make(text).Value() }
+
+func compact(storage object.Storage) object.Storage {
+	storage.Class, storage.Provisioner, storage.Image = shared(storage.Class), shared(storage.Provisioner), shared(storage.Image)
+	return storage
 }
 
 // keyOf files a Namespace with its contents, and KubeVirt's configuration with the cluster.

@@ -16,6 +16,9 @@ const maxCount = 1 << 12
 // maxDevices is more than a guest has PCI slots. It bounds the work that each prediction takes.
 const maxDevices = 256
 
+// architectures shares the names among shapes.
+var architectures = map[string]string{"amd64": "amd64", "arm64": "arm64", "s390x": "s390x"}
+
 // Shape is all that a machine's spec contributes to the size of its pods. One
 // is kept for every running machine, so it is small. Zero means absent.
 type Shape struct {
@@ -52,7 +55,7 @@ func ShapeOf(m *object.Machine) Shape {
 		addedOverhead:      memory.ReservedOverhead.AddedOverhead.OrZero(),
 		ioThreads:          count(domain.IOThreads.SupplementalPoolThreadCount),
 		hugepageSize:       memory.Hugepages.PageSize,
-		arch:               m.Spec.Architecture,
+		arch:               architectures[m.Spec.Architecture],
 		filesystems:        int32(len(devices.Filesystems)),
 		dedicated:          domain.CPU.DedicatedCPUPlacement,
 		isolateEmulator:    domain.CPU.IsolateEmulatorThread,

@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
@@ -64,7 +64,7 @@ var errNoReview = errors.New("the body is not an " + reviewVersion + " " + revie
 
 func decodeReview[T any](body []byte, kind string) (*request[T], error) {
 	var decoded review[T]
-	if err := kubejson.Unmarshal(body, &decoded); err != nil {
+	if err := kubejson.UnmarshalTransient(body, &decoded); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoReview, err)
 	}
 	switch r := decoded.Request; {
@@ -124,19 +124,28 @@ func readBody(w http.ResponseWriter, r *http.Request, into *bytes.Buffer) bool {
 	return err == nil
 }
 
+var contentType = []string{"application/json"}
+
 func writeResponse(w http.ResponseWriter, buffer *bytes.Buffer, answered response) {
+	const opening = `{"apiVersion":"` + reviewVersion + `","kind":"` + reviewKind + `","response":`
 	buffer.Reset()
-	err := json.MarshalWrite(buffer, &struct {
-		APIVersion string   `json:"apiVersion"`
-		Kind       string   `json:"kind"`
-		Response   response `json:"response"`
-	}{reviewVersion, reviewKind, answered}, kubejson.Options)
+	buffer.WriteString(opening)
+	var err error
+	if answered.Allowed && answered.Warnings == nil && answered.AuditAnnotations == nil && answered.Patch == nil {
+		// Nearly every answer is this one.
+		buffer.WriteString(`{"allowed":true,"uid":`)
+		var uid []byte
+		uid, err = jsontext.AppendQuote(buffer.AvailableBuffer(), answered.UID)
+		buffer.Write(append(uid, '}'))
+	} else {
+		err = json.MarshalWrite(buffer, new(answered), kubejson.Options)
+	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(buffer.Len()))
+	buffer.WriteByte('}')
+	w.Header()["Content-Type"] = contentType
 	_, _ = w.Write(buffer.Bytes())
 }
 

@@ -54,6 +54,7 @@ func offlineServer(tb testing.TB, configuration string) *Server {
 		cache.Declare(t.Kind)
 	}
 	namespace := &corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: "demo", UID: "1"}}
+	namespace.Labels = map[string]string{corev1.LabelMetadataName: "demo"}
 	cache.Put(state.Summarize(build.Slim(namespace)),
 		state.Summarize(build.Slim(build.Quota("demo", "q", "limits.cpu", "100", "limits.memory", "1Ti", "requests.storage", "1Ti"))))
 	return &Server{Config: func() *config.Config { return cfg }, Cache: cache, Observe: func(Decision) {}, Log: logr.Discard()}
@@ -109,7 +110,7 @@ func addSeeds(f *testing.F) {
 
 func agree[T any](t *testing.T, body []byte) {
 	var got, want review[T]
-	err, wantErr := kubejson.Unmarshal(body, &got), kubernetesjson.UnmarshalCaseSensitivePreserveInts(body, &want)
+	err, wantErr := kubejson.UnmarshalTransient(body, &got), kubernetesjson.UnmarshalCaseSensitivePreserveInts(body, &want)
 	if (err == nil) != (wantErr == nil) {
 		t.Fatalf("error = %v; Kubernetes' decoder says %v", err, wantErr)
 	}
