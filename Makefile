@@ -3,8 +3,8 @@
 
 FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.32 1.33 1.34
-# A sandbox keeps about two cores busy, so this many packages that start one are tested at a time.
-SANDBOXES ?= $(shell echo $$(( ($$(nproc) + 1) / 2 )))
+# A sandbox keeps about one core busy, so this many packages that start one are tested at a time.
+SANDBOXES ?= $(shell nproc)
 
 SANDBOX_PACKAGE = $(shell go list -m)/tests/sandbox
 # Prints each package, followed by what its tests import.

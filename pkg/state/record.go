@@ -48,7 +48,8 @@ func Summarize(obj object.Object) Record {
 	return record
 }
 
-// shared returns a copy of text that other objects share. That saves memory, and the collector's time.
+// shared returns the copy of text that every object summarized since the last collection has.
+// For a list of thousands, that saves memory and the collector's time.
 func shared(text string) string { return unique.Make(text).Value() }
 
 func compact(storage object.Storage) object.Storage {
