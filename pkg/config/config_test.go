@@ -180,13 +180,32 @@ tenants:
 	}
 }
 
+func TestExceptionMustBeAbleToMatch(t *testing.T) {
+	const document = "exceptions: [{rule: vm-quota, namespace: %q, reason: r}]"
+	longest := strings.Repeat("a", 63)
+	for _, namespace := range []string{"a,b", "a b", "d?", "DB", "a.*", "a/b", "-*", "*-", longest + "a", longest + "-*"} {
+		expectError(t, fmt.Sprintf(document, namespace), fmt.Sprintf("exceptions[0].namespace: %q can match no namespace", namespace))
+	}
+	for _, namespace := range []string{"a", "*", "**", "a-*", "*-a", "*-*", "a*b", longest, "*" + longest + "*"} {
+		parse(t, fmt.Sprintf(document, namespace))
+	}
+	const named = "exceptions: [{rule: vm-quota, namespace: a, name: %q, reason: r}]"
+	for _, name := range []string{"a,b", "pg-?", "a/b", "PG"} {
+		expectError(t, fmt.Sprintf(named, name), fmt.Sprintf("exceptions[0].name: %q can match no object", name))
+	}
+	for _, name := range []string{"", "*", "a.*.b", "pg-*"} {
+		parse(t, fmt.Sprintf(named, name))
+	}
+}
+
 func TestExceptions(t *testing.T) {
 	parsed := parse(t, `
 exceptions:
   - {rule: vm-quota, namespace: db, name: "pg-*", reason: first, expires: 2027-01-31T00:00:00Z}
   - {rule: vm-quota, namespace: "*b", name: pg-2, reason: second}
   - {rule: vm-network, namespace: lab, reason: third}
-  - {rule: vm-network, namespace: "d?", reason: no other wildcard}
+  - {rule: vm-network, namespace: "*-*", reason: fourth}
+  - {rule: vm-network, namespace: db, name: "pg.*", reason: a dot is no wildcard}
 `)
 	end := time.Date(2027, 1, 31, 0, 0, 0, 0, time.UTC)
 	before := end.Add(-time.Nanosecond)

@@ -116,12 +116,28 @@ func (e Exception) validate(path string) error {
 		return unknown(path+"rule", "rule", e.Rule, ruleIDs())
 	case e.Namespace == "":
 		return fmt.Errorf(`%snamespace: is required; write "*" for every namespace`, path)
+	case len(validation.IsDNS1123Label(shortestMatch(e.Namespace))) > 0:
+		return fmt.Errorf(`%snamespace: %.80q can match no namespace; write one name, in which "*" is the only wildcard`, path, e.Namespace)
+	case e.Name != "" && len(validation.IsDNS1123Subdomain(strings.ReplaceAll(e.Name, "*", "a"))) > 0:
+		return fmt.Errorf(`%sname: %.80q can match no object; write one name, in which "*" is the only wildcard`, path, e.Name)
 	case strings.TrimSpace(e.Reason) == "":
 		return fmt.Errorf("%sreason: is required", path)
 	case rule.IsCEL() && !e.Expires.IsZero():
 		return fmt.Errorf("%sexpires: %s is a CEL policy, and CEL has no clock; remove expires, and remove the exception when it is no longer needed", path, e.Rule)
 	}
 	return nil
+}
+
+// shortestMatch fills a pattern's wildcards with nothing, or with a letter where a name needs one to begin or end.
+func shortestMatch(pattern string) string {
+	name := strings.ReplaceAll(pattern, "*", "")
+	if strings.HasPrefix(pattern, "*") && (name == "" || name[0] == '-') {
+		name = "a" + name
+	}
+	if strings.HasSuffix(pattern, "*") && strings.HasSuffix(name, "-") {
+		name += "a"
+	}
+	return name
 }
 
 // layer is the top level or one tenant.

@@ -15,9 +15,11 @@ import (
 )
 
 const (
-	quantityPattern = `^\s*[+-]?[0-9]*\.?[0-9]*([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$`
-	timePattern     = `^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$`
-	labelPattern    = `^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`
+	quantityPattern  = `^\s*[+-]?[0-9]*\.?[0-9]*([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$`
+	timePattern      = `^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$`
+	labelPattern     = `^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`
+	namespacePattern = `^[a-z0-9*]([-a-z0-9*]*[a-z0-9*])?$`
+	namePattern      = `^([a-z0-9*]([-.a-z0-9*]*[a-z0-9*])?)?$`
 )
 
 // schema is the part of JSON Schema that the chart needs.
@@ -155,6 +157,8 @@ func configSchema() *schema {
 	tenant.Properties["namespaces"].Items.Pattern = labelPattern
 	expression := tenant.Properties["namespaceSelector"].Properties["matchExpressions"].Items
 	expression.Properties["operator"] = oneOf("In", "NotIn", "Exists", "DoesNotExist")
+	exception.Properties["namespace"].Pattern = namespacePattern
+	exception.Properties["name"].Pattern = namePattern
 	exception.Properties["rule"].Enum = oneOf(s.Properties["rules"].order...).Enum
 	return s
 }
