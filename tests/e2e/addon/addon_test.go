@@ -54,13 +54,13 @@ func TestAddon(t *testing.T) {
 	}
 	s.binary = pullEntrypoint(t, deployment.Spec.Template.Spec.Containers[0].Image)
 
-	// Each Helm meets the whole life once, and enables the add-on both with and without monitoring.
+	// Each Helm meets the whole life, both with and without monitoring.
 	t.Run("Helm 3 without monitoring", func(t *testing.T) { s.life(t, true, 0, 0) })
-	t.Run("Helm 4 without monitoring", func(t *testing.T) { s.enableAndDisable(t, s.release(false), 0, 0, nil) })
+	t.Run("Helm 4 without monitoring", func(t *testing.T) { s.life(t, false, 0, 0) })
 	check(t, s.InstallCRDs(t.Context(), sandbox.MonitoringGroups...))
 	t.Run("Helm 4 with the CRDs alone", func(t *testing.T) { s.enableAndDisable(t, s.release(false), 1, 0, nil) })
 	check(t, s.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "cattle-dashboards"}}))
-	t.Run("Helm 3 with monitoring", func(t *testing.T) { s.enableAndDisable(t, s.release(true), 1, 1, nil) })
+	t.Run("Helm 3 with monitoring", func(t *testing.T) { s.life(t, true, 1, 1) })
 	t.Run("Helm 4 with monitoring", func(t *testing.T) { s.life(t, false, 1, 1) })
 }
 
