@@ -166,6 +166,7 @@ func (a *Auditor) Report() *Report {
 		return cmp.Or(cmp.Compare(x.Tenant, y.Tenant), cmp.Compare(x.Rule, y.Rule), x.compare(y.Subject))
 	})
 	slices.SortFunc(report.Upgrade.Blockers, func(x, y Blocker) int { return x.compare(y.Subject) })
+	report.Upgrade.CannotTell = a.whyCannotTell()
 	for _, namespace := range slices.Sorted(maps.Keys(a.withQuota)) {
 		a.store.Read(namespace, func(view *state.View) {
 			tenant := engine.Profile(a.config, view, namespace).Tenant

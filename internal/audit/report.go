@@ -86,6 +86,8 @@ type Upgrade struct {
 	// Unknown counts the running VMs, other than blocked ones, whose claims are not known.
 	Unknown  int       `json:"unknown"`
 	Blockers []Blocker `json:"blockers"`
+	// CannotTell says why finding no running VM does not mean that there is none.
+	CannotTell string `json:"cannotTell,omitempty"`
 }
 
 // A Blocker is a running VM that cannot migrate.

@@ -39,3 +39,17 @@ func (a *Auditor) checkUpgrade(view *state.View, m *object.Machine) {
 		upgrade.Unknown++
 	}
 }
+
+// whyCannotTell goes by the instances, since one can run without a VM.
+func (a *Auditor) whyCannotTell() (why string) {
+	a.store.Read("", func(view *state.View) {
+		switch {
+		case a.report.Upgrade.Running > 0 || view.Knows(object.KindVMI):
+		case view.Knows(object.KindVM):
+			why = "the instances are unknown"
+		default:
+			why = "the VMs and instances are unknown"
+		}
+	})
+	return why
+}

@@ -32,12 +32,7 @@ type write struct {
 // Check judges manifests as if they were applied in order, after the namespaces, quotas, claims and classes among
 // them. One that exists already is an update. One that is denied does not count against those that follow.
 func (w *World) Check(ctx context.Context, set manifest.Set, now time.Time) (*Report, error) {
-	entries, problems := decode(set.Documents, w.namespace)
-	for i, e := range entries {
-		if e.object != nil && e.Name == "" {
-			e.object.Metadata().Name = fmt.Sprintf("%s%05d", e.GenerateName, i+1)
-		}
-	}
+	entries, problems := w.entries(set)
 	w.consult(entries)
 	evaluator, err := w.evaluator()
 	if err != nil {
@@ -56,6 +51,7 @@ func (w *World) Check(ctx context.Context, set manifest.Set, now time.Time) (*Re
 	}
 
 	report := &Report{Results: []Result{}, Problems: append([]manifest.Problem{}, slices.Concat(w.problems, set.Problems, problems)...)}
+	report.Notes = repeats(entries)
 	for _, write := range writes {
 		switch {
 		case write.err != nil:
@@ -67,6 +63,19 @@ func (w *World) Check(ctx context.Context, set manifest.Set, now time.Time) (*Re
 		}
 	}
 	return report, nil
+}
+
+// repeats points out each object that is given more than once.
+func repeats(entries []*entry) (notes []manifest.Problem) {
+	first := map[key]*entry{}
+	for _, e := range entries {
+		if earlier := first[e.key()]; earlier != nil {
+			notes = append(notes, e.Problem("", "%s %q was already given at %s:%d; the one applied last wins", e.Kind, e.Name, earlier.File, earlier.Line("")))
+		} else {
+			first[e.key()] = e
+		}
+	}
+	return notes
 }
 
 func (w *World) begin(ctx context.Context, evaluator *policy.Evaluator, e *entry) write {

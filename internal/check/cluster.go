@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,16 +21,42 @@ import (
 
 // InstalledConfig reads the configuration of the add-on in a cluster. A missing ConfigMap is a NotFound error.
 func InstalledConfig(ctx context.Context, cluster *live.Cluster) (*Config, error) {
+	configMap, err := installedConfigMap(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	source := "ConfigMap " + configMap.Namespace + "/" + AddonName
+	text, present := configMap.Data[ConfigKey]
+	if !present {
+		return nil, fmt.Errorf("%s has no key %s", source, ConfigKey)
+	}
+	c, err := ParseConfig(source, []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	c.InstalledIn(configMap.Namespace, configMap.Data)
+	return c, nil
+}
+
+// AdoptNamespaces takes the namespaces that c does not name from the add-on in a cluster, if that can be read.
+func (c *Config) AdoptNamespaces(ctx context.Context, cluster *live.Cluster) error {
+	configMap, err := installedConfigMap(ctx, cluster)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("reading the cluster: %w", err)
+	}
+	c.InstalledIn(configMap.Namespace, configMap.Data)
+	return nil
+}
+
+func installedConfigMap(ctx context.Context, cluster *live.Cluster) (*corev1.ConfigMap, error) {
 	namespace := AddonName
 	hooks, err := cluster.Typed.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, AddonName, metav1.GetOptions{})
 	if err == nil && len(hooks.Webhooks) > 0 && hooks.Webhooks[0].ClientConfig.Service != nil {
 		namespace = hooks.Webhooks[0].ClientConfig.Service.Namespace
 	}
-	configMap, err := cluster.Typed.CoreV1().ConfigMaps(namespace).Get(ctx, AddonName, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return ParseConfig("ConfigMap "+namespace+"/"+AddonName, []byte(configMap.Data[ConfigKey]))
+	return cluster.Typed.CoreV1().ConfigMaps(namespace).Get(ctx, AddonName, metav1.GetOptions{})
 }
 
 // A loader reads a cluster into a World. What the caller may not read stays unknown, so that rules say they were not

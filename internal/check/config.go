@@ -23,6 +23,8 @@ import (
 const (
 	AddonName = "harvester-guardrails"
 	ConfigKey = "config.yaml"
+
+	kubevirtNamespaceKey = "kubevirtNamespace"
 )
 
 // chartValues are the chart's top-level keys, by which a values file is told from a bare document.
@@ -41,6 +43,13 @@ type Config struct {
 	Values policy.Values
 	// selectsByLabel says that a namespace's tenant can depend on its labels.
 	selectsByLabel bool
+}
+
+// InstalledIn fills in the namespaces that the policies exempt, unless c names them: the add-on's, and KubeVirt's
+// from the data of the add-on's ConfigMap.
+func (c *Config) InstalledIn(namespace string, data map[string]string) {
+	c.Values.Namespace = cmp.Or(c.Values.Namespace, namespace)
+	c.Values.KubevirtNamespace = cmp.Or(c.Values.KubevirtNamespace, data[kubevirtNamespaceKey])
 }
 
 // DefaultConfig is the configuration of an installation with no values.
@@ -135,13 +144,22 @@ func parseEmbedded(file string, text []byte) (*Config, error) {
 		if d.Name != AddonName && !strings.Contains(carrier.Spec.Chart, AddonName) {
 			continue
 		}
-		field := "spec.valuesContent"
+		field, embedded := "spec.valuesContent", carrier.Spec.ValuesContent
 		if d.Kind == "ConfigMap" {
-			field = "data[" + ConfigKey + "]"
+			value, present := carrier.Data[ConfigKey]
+			if !present {
+				return nil, d.Problem("data", "ConfigMap %s has no key %s", d.Name, ConfigKey)
+			}
+			field, embedded = "data["+ConfigKey+"]", value
 		}
 		// The padding makes the lines of a block scalar those of the file.
 		padding := bytes.Repeat([]byte("\n"), d.Line(field))
-		return ParseConfig(file, append(padding, cmp.Or(carrier.Spec.ValuesContent, carrier.Data[ConfigKey])...))
+		c, err := ParseConfig(file, append(padding, embedded...))
+		if err != nil {
+			return nil, err
+		}
+		c.InstalledIn(d.Namespace, carrier.Data)
+		return c, nil
 	}
 	return nil, fmt.Errorf("%s: holds neither a configuration, nor the Addon or ConfigMap %s", file, AddonName)
 }

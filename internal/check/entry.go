@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,14 +21,27 @@ type entry struct {
 	*manifest.Document
 	// object is nil for other kinds.
 	object object.Object
+	// serial sets apart an object that has no name yet: it is never the same as another.
+	serial int
 }
 
 type key struct {
 	kind            schema.GroupKind
 	namespace, name string
+	serial          int
 }
 
-func (e *entry) key() key { return key{e.GroupVersionKind().GroupKind(), e.Namespace, e.Name} }
+func (e *entry) key() key {
+	return key{e.GroupVersionKind().GroupKind(), e.Namespace, e.Name, e.serial}
+}
+
+// storedName stands in for the name that the API server would generate, if there is none.
+func (e *entry) storedName() string {
+	if e.Name != "" {
+		return e.Name
+	}
+	return fmt.Sprintf("%s%05d", e.GenerateName, e.serial)
+}
 
 // judged reports whether the Go rules have a verdict on the kind. The others they only consult.
 func (e *entry) judged() bool {
@@ -73,7 +87,7 @@ func decodeOne(d *manifest.Document, namespace string) (*entry, *manifest.Proble
 		return nil, new(d.Problem("", "%v", err))
 	}
 	decoded.Metadata().Namespace = d.Namespace
-	return &entry{d, decoded}, nil
+	return &entry{Document: d, object: decoded}, nil
 }
 
 // misspelled keeps a VM with a slip in its type from passing as an unrelated kind. Other projects have a kind

@@ -19,6 +19,8 @@ type Report struct {
 	Summary  Summary            `json:"summary"`
 	Results  []Result           `json:"results"`
 	Problems []manifest.Problem `json:"problems"`
+	// Notes are about input that is usable, but probably a mistake. They belong on standard error.
+	Notes []manifest.Problem `json:"-"`
 }
 
 // A Summary counts objects.

@@ -19,6 +19,7 @@ type World struct {
 	store     *state.Store
 	existing  map[key]*entry
 	problems  []manifest.Problem
+	unnamed   int
 }
 
 // NewWorld takes administrators' own policies with their bindings and parameters, and the namespace of objects that
@@ -69,7 +70,7 @@ func (w *World) Complete() {
 }
 
 func (w *World) add(set manifest.Set) []*entry {
-	entries, problems := decode(set.Documents, w.namespace)
+	entries, problems := w.entries(set)
 	w.problems = slices.Concat(w.problems, set.Problems, problems)
 	w.consult(entries)
 	for _, e := range entries {
@@ -84,6 +85,22 @@ func (w *World) add(set manifest.Set) []*entry {
 		w.store.Put(state.Summarize(e.object))
 	}
 	return entries
+}
+
+// entries decodes a set, and numbers the objects that leave their name to the API server.
+func (w *World) entries(set manifest.Set) ([]*entry, []manifest.Problem) {
+	entries, problems := decode(set.Documents, w.namespace)
+	for _, e := range entries {
+		if e.Name != "" {
+			continue
+		}
+		w.unnamed++
+		e.serial = w.unnamed
+		if e.object != nil {
+			e.object.Metadata().Name = e.storedName()
+		}
+	}
+	return entries, problems
 }
 
 // consult makes the objects that rules and policies read, as opposed to judge, known to them.

@@ -175,6 +175,7 @@ func (e *examination) configuration(ctx context.Context) error {
 		e.report(Fail, fix, "%v", err)
 		return nil
 	}
+	e.config.InstalledIn(e.namespace, configMap.Data)
 	for i, exception := range e.config.Exceptions() {
 		if !exception.Expires.IsZero() && !e.Now.Before(exception.Expires) {
 			e.report(Warn, "remove it, or move its date", "exceptions[%d], for %s in namespace %s, expired on %s",

@@ -21,6 +21,8 @@ type Values struct {
 	Config            json.RawMessage   `json:"config,omitempty"`
 	KubevirtNamespace string            `json:"kubevirtNamespace,omitempty"`
 	ExtraPolicies     []json.RawMessage `json:"extraPolicies,omitempty"`
+	// Namespace is the release's, which no values file can set.
+	Namespace string `json:"-"`
 }
 
 // Shipped returns the policies and bindings that the chart installs, by executing the chart's own
@@ -72,7 +74,7 @@ func templateInput(values Values) (map[string]any, error) {
 		return nil, fmt.Errorf("config is not JSON: %w", err)
 	}
 	files := map[string]any{}
-	input := map[string]any{"files": files, "namespace": "harvester-guardrails", "labels": map[string]any{}}
+	input := map[string]any{"files": files, "namespace": cmp.Or(values.Namespace, "harvester-guardrails"), "labels": map[string]any{}}
 	if err := json.Unmarshal(data, &input); err != nil {
 		return nil, err
 	}

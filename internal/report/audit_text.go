@@ -114,6 +114,8 @@ func upgradeAnswer(r *audit.Report) string {
 		return fmt.Sprintf("%d of %s cannot migrate; stop or change them first.", u.Blocked, running)
 	case len(r.Incomplete) > 0:
 		return "cannot tell, because the audit is incomplete."
+	case u.CannotTell != "":
+		return "cannot tell, because " + u.CannotTell + "."
 	case u.Running == 0:
 		return "no VM is running."
 	case u.Unknown > 0:

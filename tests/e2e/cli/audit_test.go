@@ -104,3 +104,34 @@ func TestAuditOfAClusterAgreesWithItsDump(t *testing.T) {
 	s.run(t, "audit", "-n", "audit-db").expect(t, 0, "trial, pvc-single-writer:\n", "warn: VirtualMachine audit-db/pg-1").lacks(t, "audit-ml")
 	s.run(t, "audit", "--as", "nobody").expect(t, 2, "is forbidden", "cannot tell, because the audit is incomplete")
 }
+
+func TestAuditOfOwnedWorkloads(t *testing.T) {
+	owned := func(apiVersion, kind, owner string) string {
+		return workload(apiVersion, kind, "name: a, ownerReferences: [{kind: "+owner+", name: a}]")
+	}
+	pod, replicaSet := owned("v1", "Pod", "ReplicaSet"), owned("apps/v1", "ReplicaSet", "Deployment")
+	run := func(dump string) result { return piped(t, dump, "audit", "-", "--config", file(t, limitsRequired)) }
+
+	run(pod+replicaSet+owned("apps/v1", "Deployment", "VirtualMachineImageDownloader")).expect(t, 0, ": 0 findings").lacks(t, "not evaluated")
+	whole := run(pod+replicaSet+owned("apps/v1", "Deployment", "Other")).expect(t, 1, "deny: Deployment default/a")
+	whole.lacks(t, "not evaluated")
+	whole.lacks(t, "Pod default/a")
+	run(pod).expect(t, 0, "[workload-limits] not evaluated: a Pod is judged by the ReplicaSet that owns it, which is unknown (1 object)")
+	run(pod+replicaSet).expect(t, 0, "a ReplicaSet is judged by the Deployment that owns it").lacks(t, "a Pod is judged")
+}
+
+func TestAuditCannotTellWhatRunsFromNothing(t *testing.T) {
+	const why = "the VMs and instances are unknown"
+	dump := file(t, quota("cpu: 1"))
+	for format, want := range map[string][]string{
+		"text": {"Upgrade: cannot tell, because " + why},
+		"json": {`"cannotTell": "` + why},
+		"html": {"Upgrade: cannot tell, because " + why, "card answer warn"},
+	} {
+		guardrails(t, "audit", dump, "-o", format).expect(t, 0, want...)
+		guardrails(t, "audit", dump, "-o", format, "--complete").expect(t, 0).lacks(t, why)
+	}
+	guardrails(t, "audit", dump, "--complete").expect(t, 0, "Upgrade: no VM is running.")
+	const halted = "{apiVersion: kubevirt.io/v1, kind: VirtualMachine, metadata: {name: a}, spec: {runStrategy: Halted, template: {spec: {}}}}"
+	piped(t, halted, "audit", "-").expect(t, 0, "cannot tell, because the instances are unknown")
+}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
 	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
@@ -217,4 +218,85 @@ func TestTenantChecksAgainstWhatItMayRead(t *testing.T) {
 	const image = "{apiVersion: harvesterhci.io/v1beta1, kind: VirtualMachineImage, metadata: {name: i, namespace: shop}, spec: {targetStorageClassName: nfs}}"
 	piped(t, image, "check", "-", "--cluster", "--kubeconfig", tenant).expect(t, 0, "[image-backend] not evaluated")
 	s.run(t, "check", file(t, image), "--cluster").expect(t, 1, "deny: VirtualMachineImage shop/i: [image-backend]")
+}
+
+func TestGeneratedNameIsAlwaysACreate(t *testing.T) {
+	const vm = `{apiVersion: kubevirt.io/v1, kind: VirtualMachine, metadata: {generateName: %s}, spec: {runStrategy: Always, template: {spec: {
+  domain: {devices: {disks: [{name: d}]}}, volumes: [{name: d, persistentVolumeClaim: {claimName: %s}}]}}}}
+---
+`
+	old := file(t, fmt.Sprintf(vm+vm, "a-", "first", "b-", "second"))
+	piped(t, fmt.Sprintf(vm, "c-", "first"), "check", "-", "--old", old).expect(t, 1, `already attached for writing to VM "a-00001"`)
+	piped(t, fmt.Sprintf(vm, "c-", "third"), "check", "-", "--old", old, "-o", "json").expect(t, 0, `"operation": "create"`)
+	guardrails(t, "audit", old).expect(t, 0, "Audited 2 VMs")
+
+	limits := file(t, limitsRequired)
+	for metadata, code := range map[string]int{"generateName: a-": 1, "name: a": 0} {
+		job := file(t, workload("batch/v1", "Job", metadata))
+		guardrails(t, "check", job, "--old", job, "--config", limits).expect(t, code, fmt.Sprintf("%d denied", code))
+	}
+}
+
+const limitsRequired = "rules: {workload-limits: {mode: deny}}"
+
+// workload breaks workload-limits.
+func workload(apiVersion, kind, metadata string) string {
+	spec := "{containers: [{name: c, image: i}]}"
+	if kind != "Pod" {
+		spec = "{template: {spec: " + spec + "}}"
+	}
+	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {%s}, spec: %s}\n", apiVersion, kind, metadata, spec)
+}
+
+func TestObjectGivenTwice(t *testing.T) {
+	first, second := file(t, "kind: Service\napiVersion: v1\nmetadata: {name: a}\n"), "\nkind: Service\napiVersion: v1\nmetadata: {name: a, namespace: default}\n"
+	piped(t, second, "check", first, "-").expect(t, 0, `note: <stdin>:2: Service "a" was already given at `+first+":1")
+	piped(t, edit(t, second, "default", "other"), "check", first, "-").expect(t, 0).lacks(t, "already given")
+	piped(t, strings.Repeat(workload("batch/v1", "Job", "generateName: a-"), 2), "check", "-").expect(t, 0).lacks(t, "already given")
+}
+
+func TestConfigMapNeedsItsKey(t *testing.T) {
+	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: harvester-guardrails}, data: {%s: ''}}"
+	piped(t, fmt.Sprintf(configMap, "config.yml"), "check", web, "--config", "-").expect(t, 2, "<stdin>:1: ConfigMap harvester-guardrails has no key config.yaml")
+	piped(t, fmt.Sprintf(configMap, "config.yaml"), "check", web, "--config", "-").expect(t, 0, "0 denied")
+}
+
+func TestExemptNamespacesFollowTheRelease(t *testing.T) {
+	const values = "{kubevirtNamespace: virt, config: {" + limitsRequired + "}}"
+	for name, text := range map[string]string{
+		"rendered": must(sandbox.Release{Namespace: "guard", Values: values}.Render(t.Context()))(t),
+		"Addon":    "{apiVersion: harvesterhci.io/v1beta1, kind: Addon, metadata: {name: harvester-guardrails, namespace: guard}, spec: {valuesContent: '" + values + "'}}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			for namespace, code := range map[string]int{"virt": 0, "guard": 0, "shop": 1} {
+				piped(t, workload("v1", "Pod", "name: p"), "check", "-", "-n", namespace, "--config", file(t, text)).expect(t, code, fmt.Sprintf("%d denied", code))
+			}
+		})
+	}
+}
+
+func TestInstalledConfigMap(t *testing.T) {
+	s := sharedSite(t)
+	configMaps := s.Clientset.CoreV1().ConfigMaps(sandbox.Namespace)
+	original := must(configMaps.Get(t.Context(), check.AddonName, metav1.GetOptions{}))(t)
+	install := func(data map[string]string) {
+		changed := original.DeepCopy()
+		changed.ResourceVersion, changed.Data = "", data
+		must(configMaps.Update(t.Context(), changed, metav1.UpdateOptions{}))(t)
+	}
+	defer s.restart(t)
+	defer install(original.Data)
+
+	pod := file(t, workload("v1", "Pod", "name: p"))
+	install(map[string]string{"kubevirtNamespace": "kube-virt", "config.yaml": limitsRequired})
+	for _, namespace := range []string{"kube-virt", "not-virt"} {
+		must(s.Tenant(t.Context(), namespace, nil))(t)
+	}
+	for _, args := range [][]string{{"check", pod, "--cluster"}, {"check", pod, "--cluster", "--config", file(t, limitsRequired)}} {
+		s.run(t, append(args, "-n", "kube-virt")...).expect(t, 0, "0 denied")
+		s.run(t, append(args, "-n", "not-virt")...).expect(t, 1, "has no cpu limit")
+	}
+
+	install(map[string]string{"config.yml": limitsRequired})
+	s.run(t, "audit").expect(t, 2, "ConfigMap harvester-guardrails/harvester-guardrails has no key config.yaml")
 }

@@ -78,6 +78,9 @@ func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
 	if err := write(cmd.OutOrStdout(), result); err != nil {
 		return err
 	}
+	for _, remark := range result.Notes {
+		note(cmd, "note: %v", remark)
+	}
 	for _, problem := range result.Problems {
 		note(cmd, "error: %v", problem)
 	}

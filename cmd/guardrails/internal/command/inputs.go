@@ -60,7 +60,11 @@ func loadConfig(cmd *cobra.Command, path string, cluster *live.Cluster) (*check.
 		if err != nil {
 			return nil, fmt.Errorf("--config: %w", err)
 		}
-		return check.ParseConfig(name, data)
+		cfg, err := check.ParseConfig(name, data)
+		if err != nil || cluster == nil {
+			return cfg, err
+		}
+		return cfg, cfg.AdoptNamespaces(cmd.Context(), cluster)
 	case cluster == nil:
 		return check.DefaultConfig(), nil
 	}
