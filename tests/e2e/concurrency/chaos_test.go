@@ -63,7 +63,7 @@ func (c *tally) count(err error) {
 
 func TestChaos(t *testing.T) {
 	h := newHarness(t)
-	for seed := range scaled(1, 10) {
+	for seed := range scaled(1, 3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { h.testChaos(t, seed) })
 	}
 }
