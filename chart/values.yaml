@@ -19,13 +19,14 @@ imagePullSecrets: []
 # the disruption budget would hold the second replica, and the drain, for ever.
 replicas: 2
 
+# The requests cover 10,000 VMs; the limit leaves room for their pods and for listing them again.
 # There is no CPU limit, because a throttled replica delays every request that waits for it.
 resources:
   requests:
-    cpu: 100m
+    cpu: 50m
     memory: 128Mi
   limits:
-    memory: 1Gi
+    memory: 512Mi
 
 # Labels of the nodes that replicas may run on.
 nodeSelector:

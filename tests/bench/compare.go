@@ -78,24 +78,12 @@ func (b *bench) measureWrites(ctx context.Context, name string) error {
 		return func(i int) error { return b.cluster.Client.Create(ctx, vms[i]) }
 	}
 	warm, reserved, free, burst := prepare(64, b.factory.vm), prepare(b.writes, b.factory.vm), prepare(b.writes, b.factory.claimless), prepare(3*b.writes, b.factory.vm)
-	patch := func(format string, i int) client.Patch {
-		return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, i))
-	}
 
 	err := errors.Join(
 		inParallel(ctx, 32, len(warm), create(warm)),
 		b.report.take(createReserved, name)(medianMillis(b.writes, create(reserved))),
 		b.report.take(createFree, name)(medianMillis(b.writes, create(free))),
-		b.report.take(routineCalls, name)(b.webhookCalls(ctx, func() error {
-			return errors.Join(
-				b.report.take(statusWrite, name)(medianMillis(b.writes, func(i int) error {
-					return b.cluster.Client.Status().Patch(ctx, reserved[i], patch(`{"status":{"created":true,"ready":true,"printableStatus":"Running","observedGeneration":%d}}`, i))
-				})),
-				b.report.take(labelEdit, name)(medianMillis(b.writes, func(i int) error {
-					return b.cluster.Client.Patch(ctx, reserved[i], patch(`{"metadata":{"labels":{"edit":"%d"}}}`, i))
-				})),
-			)
-		})),
+		b.report.take(routineCalls, name)(b.webhookCalls(ctx, func() error { return b.measureRoutine(ctx, name, reserved) })),
 	)
 	started := time.Now()
 	burstErr := inParallel(ctx, 32, len(burst), create(burst))
@@ -103,4 +91,25 @@ func (b *bench) measureWrites(ctx context.Context, name string) error {
 		b.report.take(createRate, name)(float64(len(burst))/time.Since(started).Seconds(), burstErr),
 		inParallel(ctx, 8, len(all), func(i int) error { return b.cluster.Client.Delete(ctx, all[i]) }),
 	)
+}
+
+// measureRoutine alternates the two writes, for longer than the rest. The difference sought is small, and one
+// garbage collection in the API server can slow every write for seconds.
+func (b *bench) measureRoutine(ctx context.Context, name string, vms []*kubevirtv1.VirtualMachine) error {
+	var statuses, labels []float64
+	for i := range 3 * len(vms) {
+		vm := vms[i%len(vms)]
+		patch := func(format string) client.Patch {
+			return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, i))
+		}
+		status, statusErr := millis(func() error {
+			return b.cluster.Client.Status().Patch(ctx, vm, patch(`{"status":{"created":true,"ready":true,"printableStatus":"Running","observedGeneration":%d}}`))
+		})
+		label, labelErr := millis(func() error { return b.cluster.Client.Patch(ctx, vm, patch(`{"metadata":{"labels":{"edit":"%d"}}}`)) })
+		if err := errors.Join(statusErr, labelErr); err != nil {
+			return err
+		}
+		statuses, labels = append(statuses, status), append(labels, label)
+	}
+	return errors.Join(b.report.take(statusWrite, name)(spreadOf(statuses).Median, nil), b.report.take(labelEdit, name)(spreadOf(labels).Median, nil))
 }

@@ -72,13 +72,18 @@ func (b *bench) cpuPerReview(ctx context.Context, s *server, namespace string) (
 func medianMillis(n int, call func(i int) error) (float64, error) {
 	times := make([]float64, n)
 	for i := range times {
-		started := time.Now()
-		if err := call(i); err != nil {
+		var err error
+		if times[i], err = millis(func() error { return call(i) }); err != nil {
 			return 0, err
 		}
-		times[i] = time.Since(started).Seconds() * 1000
 	}
 	return spreadOf(times).Median, nil
+}
+
+func millis(call func() error) (float64, error) {
+	started := time.Now()
+	err := call()
+	return time.Since(started).Seconds() * 1000, err
 }
 
 func cpuTime(pid int) (time.Duration, error) {
