@@ -16,8 +16,8 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/certs"
 )
 
-// maxWebhookTimeout is the longest that an API server waits for a webhook.
-const maxWebhookTimeout = 30 * time.Second
+// idleTimeout is longer than the API server's 90 seconds, so that we never close a connection that it is about to use.
+const idleTimeout = 2 * time.Minute
 
 var errNotSynced = errors.New("the guardrails are still reading the cluster's state")
 
@@ -26,6 +26,7 @@ type listener struct {
 	server   *manager.Server
 	ready    func() bool
 	draining atomic.Bool
+	open     atomic.Int64
 }
 
 func listen(address string, handler http.Handler, ready func() bool, certificates certs.Source, log logr.Logger) (*listener, error) {
@@ -41,13 +42,32 @@ func listen(address string, handler http.Handler, ready func() bool, certificate
 		ShutdownTimeout: new(15 * time.Second),
 		Server: &http.Server{
 			Handler:     l.gate(handler),
-			ReadTimeout: maxWebhookTimeout,
-			// Longer than the API server's 90 seconds, so that we never close a connection that it is about to use.
-			IdleTimeout: 2 * time.Minute,
+			ReadTimeout: idleTimeout,
+			ConnState:   l.count,
 			ErrorLog:    slog.NewLogLogger(logr.ToSlogHandler(log.WithName("https")), slog.LevelInfo),
 		},
 	}
 	return l, nil
+}
+
+func (l *listener) count(_ net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		l.open.Add(1)
+	case http.StateClosed, http.StateHijacked:
+		l.open.Add(-1)
+	default:
+	}
+}
+
+// drain returns once the Service has had time to drop this replica, and the API servers have let go of their
+// connections. Closing an idle one ourselves could cross with a call, which an API server does not repeat.
+func (l *listener) drain(delay, timeout time.Duration) {
+	l.draining.Store(true)
+	time.Sleep(delay)
+	for started := time.Now(); l.open.Load() > 0 && time.Since(started) < timeout; {
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 func (l *listener) gate(next http.Handler) http.Handler {

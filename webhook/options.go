@@ -15,4 +15,5 @@ type Options struct {
 	ReservationTTL time.Duration
 	AuditInterval  time.Duration
 	ShutdownDelay  time.Duration
+	DrainTimeout   time.Duration
 }

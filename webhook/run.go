@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -37,7 +36,7 @@ type components struct {
 	certificates certs.Source
 }
 
-// Run serves until the context ends, and then for Options.ShutdownDelay more.
+// Run serves until the context ends, and then until it has drained.
 func Run(ctx context.Context, restConfig *rest.Config, options Options, log logr.Logger) error {
 	restConfig = rest.CopyConfig(restConfig)
 	// A caller holds an API server seat while we write; the chart's FlowSchema is the limit instead.
@@ -85,8 +84,8 @@ func Run(ctx context.Context, restConfig *rest.Config, options Options, log logr
 	defer stop()
 	defer context.AfterFunc(ctx, func() {
 		log.Info("Draining", "delay", options.ShutdownDelay.String())
-		listener.draining.Store(true)
-		time.AfterFunc(options.ShutdownDelay, stop)
+		listener.drain(options.ShutdownDelay, options.DrainTimeout)
+		stop()
 	})()
 	return c.manager.Start(running)
 }

@@ -20,8 +20,8 @@ spec:
       serviceAccountName: harvester-guardrails
       priorityClassName: {{ .Values.priorityClassName | default "harvester-guardrails" | quote }}
       enableServiceLinks: false
-      {{- /* The server's shutdown delay, the longest possible admission call, and some slack. */}}
-      terminationGracePeriodSeconds: 45
+      {{- /* The server's shutdown delay and drain timeout, the calls still under way, and some slack. */}}
+      terminationGracePeriodSeconds: 120
       securityContext:
         runAsNonRoot: true
         {{- /* OpenShift assigns the user itself and refuses any other. */}}

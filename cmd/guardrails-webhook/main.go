@@ -32,6 +32,7 @@ func main() {
 	flag.DurationVar(&options.ReservationTTL, "reservation-ttl", time.Minute, "how long an admitted write can take to be stored; at least the API server's --request-timeout")
 	flag.DurationVar(&options.AuditInterval, "audit-interval", 5*time.Minute, "time between audits of stored objects")
 	flag.DurationVar(&options.ShutdownDelay, "shutdown-delay", 5*time.Second, "how long to go on serving after SIGTERM")
+	flag.DurationVar(&options.DrainTimeout, "drain-timeout", 95*time.Second, "how long after that to wait for open connections to close; API servers drop idle ones after 90s")
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	showVersion := flag.Bool("version", false, "print the version and exit")
 	flag.Parse()

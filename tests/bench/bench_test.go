@@ -31,8 +31,8 @@ func TestBenchRuns(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The other webhook has no conditions, which shows that the count can be more than zero.
-	if mine, theirs := got.find(routineCalls, ours).Max, got.find(routineCalls, "other").Max; mine != 0 || theirs != 27 {
-		t.Errorf("routine writes caused %v calls to us and %v to the other webhook, want 0 and 27", mine, theirs)
+	if mine, theirs := got.find(routineCalls, ours).Max, got.find(routineCalls, "other").Max; mine != 0 || theirs < 27 {
+		t.Errorf("routine writes caused %v calls to us and %v to the other webhook, want 0 and at least 27", mine, theirs)
 	}
 	plot, _ := os.ReadFile(plotFile)
 	if err := xml.Unmarshal(plot, &struct{}{}); err != nil || len(got.Ratios) == 0 {

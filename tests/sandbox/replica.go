@@ -66,6 +66,8 @@ func (r *Replica) Launch() error {
 	}
 	local := []string{
 		"--kubeconfig=" + kubeconfig, "--listen=" + r.Address, "--metrics-listen=" + r.MetricsAddress, "--probe-listen=" + r.ProbeAddress,
+		// A test that stops a replica does not want to wait for idle connections, unless it says so.
+		"--drain-timeout=0",
 	}
 	process, err := startProcess(r.LogFile(), slices.Concat(options.Env, r.Env), options.Binary, slices.Concat(pod.args, local, options.Args, r.Args))
 	if err != nil {

@@ -53,7 +53,7 @@ func TestRestarts(t *testing.T) {
 	}
 	must(t, filling.Wait())
 	must(t, h.Client.Create(t.Context(), build.Quota(namespace, "compute", "limits.cpu", fmt.Sprint(stored*2015, "m"))))
-	h.Addon = sandbox.NewAddon(t, h.Cluster, sandbox.AddonOptions{Routing: sandbox.Passthrough, Args: []string{"--shutdown-delay=1s"}})
+	h.Addon = sandbox.NewAddon(t, h.Cluster, sandbox.AddonOptions{Routing: sandbox.Passthrough, Args: []string{"--shutdown-delay=1s", "--drain-timeout=95s"}})
 
 	t.Run("a starting replica gives the right verdict or none", func(t *testing.T) {
 		var unsynced, verdicts atomic.Int64
@@ -103,12 +103,17 @@ func TestRestarts(t *testing.T) {
 	t.Run("a rolling restart fails no request", func(t *testing.T) {
 		h.Balancer.ResetCounts()
 		// Lifting the pin dropped the API server's connections, which it may not have noticed yet.
-		must(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
-			return errors.Join(together(8, func(int) error { return h.Client.Create(ctx, build.VM(namespace, "probe").Obj(), client.DryRunAll) })...)
-		}))
+		burst := func(ctx context.Context) error {
+			return errors.Join(together(32, func(int) error { return h.Client.Create(ctx, build.VM(namespace, "probe").Obj(), client.DryRunAll) })...)
+		}
+		must(t, sandbox.Eventually(t.Context(), burst))
 		var admitted atomic.Int64
 		underLoad(t, func(n int) error {
 			defer admitted.Add(1)
+			// Bursts reach the connections that the API server keeps in reserve, which a leaving replica waits for.
+			if n%16 == 0 {
+				return burst(t.Context())
+			}
 			return h.impatient.Create(t.Context(), build.VM(namespace, fmt.Sprint("rolling-", n)).Disk(fmt.Sprint("rolling-", n)).Obj())
 		}, func() {
 			for range scaled(1, 3) {
