@@ -6,7 +6,7 @@ KUBERNETES_VERSIONS ?= 1.32 1.33 1.34
 # A sandbox keeps about one core busy, so this many packages that start one are tested at a time.
 SANDBOXES ?= $(shell nproc)
 
-SANDBOX_PACKAGE = $(shell go list -m)/tests/sandbox
+SANDBOX_PACKAGE = $(shell go list -m)/internal/testkit/sandbox
 # Prints each package, followed by what its tests import.
 LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./...
 USES_SANDBOX = -e '/tests/e2e' -e '$(SANDBOX_PACKAGE) '
@@ -18,10 +18,10 @@ build: ## Build bin/guardrails and bin/guardrails-webhook
 	go build -o bin/ ./cmd/guardrails ./cmd/guardrails-webhook
 
 sandbox-up: ## Start a local control plane with the add-on enforcing [REPLICAS=2] [VALUES=file]
-	@go run ./tests/sandbox/cmd/sandbox up $(if $(REPLICAS),-replicas "$(REPLICAS)") $(if $(VALUES),-values "$(VALUES)")
+	@go run ./internal/testkit/sandbox/cmd/sandbox up $(if $(REPLICAS),-replicas "$(REPLICAS)") $(if $(VALUES),-values "$(VALUES)")
 
 sandbox-down: ## End it
-	@go run ./tests/sandbox/cmd/sandbox down
+	@go run ./internal/testkit/sandbox/cmd/sandbox down
 
 demo: ## Show the guardrails at work, from nothing
 	@go run ./tests/demo
@@ -29,7 +29,7 @@ demo: ## Show the guardrails at work, from nothing
 lint: ## Run go vet and golangci-lint on both modules
 	go vet ./...
 	cd tests/contract && go vet ./...
-	linter=$$(go run ./tests/sandbox/cmd/tool golangci-lint) && \
+	linter=$$(go run ./internal/testkit/sandbox/cmd/tool golangci-lint) && \
 		"$$linter" run --allow-serial-runners ./... && \
 		cd tests/contract && "$$linter" run --allow-serial-runners ./...
 

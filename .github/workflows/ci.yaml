@@ -24,5 +24,5 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cache/harvester-guardrails
-          key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('tests/sandbox/tools/catalog.go') }}
+          key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('internal/testkit/sandbox/tools/catalog.go') }}
       - run: make test

@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
@@ -30,14 +31,14 @@ func TestRulePagesShowRealVerdicts(t *testing.T) {
 		if !rule.IsCEL() {
 			continue
 		}
-		page := string(must(os.ReadFile("../../docs/rules/" + rule.ID + ".md")))
+		page := string(must.Value(os.ReadFile("../../docs/rules/" + rule.ID + ".md")))
 		var values Values
 		if settings := blocksOf(page, "config:\n  rules:"); len(settings) > 0 {
 			if err := yaml.Unmarshal([]byte(settings[0]), &values); err != nil {
 				t.Fatal(err)
 			}
 		}
-		evaluator := must(NewEvaluator(must(Shipped(values))))
+		evaluator := must.Value(NewEvaluator(must.Value(Shipped(values))))
 		examples := blocksOf(page, "apiVersion:")
 		if len(examples) != 2 {
 			t.Fatalf("%s: %d manifests, want 2", rule.ID, len(examples))
@@ -50,7 +51,7 @@ func TestRulePagesShowRealVerdicts(t *testing.T) {
 			case "deletion-protection":
 				request = Request{OldObject: request.Object}
 			}
-			return OutcomeOf(must(evaluator.Evaluate(t.Context(), request)))
+			return OutcomeOf(must.Value(evaluator.Evaluate(t.Context(), request)))
 		}
 		if got := judge(examples[0]); got.Verdict != Deny || !strings.Contains(page, "\n    "+got.Message+"\n") {
 			t.Errorf("%s: the page does not show %v", rule.ID, got)
@@ -66,11 +67,11 @@ func TestTheDocumentedCasesPass(t *testing.T) {
 	if err := os.CopyFS(dir, os.DirFS(policiesDir+"/workload-labels")); err != nil {
 		t.Fatal(err)
 	}
-	suite := blocksOf(string(must(os.ReadFile("../../docs/policies.md"))), "files:")[0]
+	suite := blocksOf(string(must.Value(os.ReadFile("../../docs/policies.md"))), "files:")[0]
 	if err := os.WriteFile(filepath.Join(dir, "cases.yaml"), []byte(suite), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for _, result := range must(RunTests(t.Context(), dir)) {
+	for _, result := range must.Value(RunTests(t.Context(), dir)) {
 		if !result.Passed() {
 			t.Errorf("%+v", result)
 		}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 )
 
 // custom is a policy on pods and its binding, each with further spec fields.
@@ -134,14 +136,14 @@ func TestAPolicyIsCompiledOnlyWhenItMatches(t *testing.T) {
 
 func BenchmarkEvaluate(b *testing.B) {
 	config := toJSON(`rules: {vmimage-provisioners: {mode: deny}, workload-limits: {mode: deny}, workload-labels: {mode: deny}, workload-seccomp: {mode: deny}}`)
-	evaluator := must(NewEvaluator(must(Shipped(Values{Config: config}))))
+	evaluator := must.Value(NewEvaluator(must.Value(Shipped(Values{Config: config}))))
 	if err := evaluator.Compile(); err != nil {
 		b.Fatal(err)
 	}
 	for _, object := range []*unstructured.Unstructured{virtualMachine(), barePod("a", "p")} {
 		b.Run(object.GetKind(), func(b *testing.B) {
 			for b.Loop() {
-				must(evaluator.Evaluate(b.Context(), Request{Object: object}))
+				must.Value(evaluator.Evaluate(b.Context(), Request{Object: object}))
 			}
 		})
 	}

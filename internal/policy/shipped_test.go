@@ -15,23 +15,17 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 	"sigs.k8s.io/yaml"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 const policiesDir = "../../policies"
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func toJSON(text string) json.RawMessage { return must(yaml.YAMLToJSON([]byte(text))) }
+func toJSON(text string) json.RawMessage { return must.Value(yaml.YAMLToJSON([]byte(text))) }
 
 func manifest(format string, args ...any) *unstructured.Unstructured {
-	return must(decodeObject(toJSON(fmt.Sprintf(format, args...))))
+	return must.Value(decodeObject(toJSON(fmt.Sprintf(format, args...))))
 }
 
 func barePod(namespace, name string) *unstructured.Unstructured {
@@ -48,7 +42,7 @@ func TestShippedCases(t *testing.T) {
 			t.Errorf("%s: %s:\n got %v\nwant %v", r.File, r.Name, r.Got, r.Want)
 		}
 	}
-	for _, file := range must(filepath.Glob(policiesDir + "/*/policy.yaml")) {
+	for _, file := range must.Value(filepath.Glob(policiesDir + "/*/policy.yaml")) {
 		cases := filepath.Join(filepath.Dir(file), "cases.yaml")
 		for _, verdict := range []Action{Allow, Deny} {
 			if !slices.ContainsFunc(results, func(r CaseResult) bool { return r.File == cases && r.Got.Verdict == verdict }) {
@@ -60,15 +54,15 @@ func TestShippedCases(t *testing.T) {
 
 // A 1.32 API server accepts new expressions only if they would also run on 1.31.
 func TestPoliciesCompileOnTheOldestKubernetes(t *testing.T) {
-	set := must(Shipped(Values{Config: toJSON(`
+	set := must.Value(Shipped(Values{Config: toJSON(`
 rules: {vmimage-provisioners: {mode: deny}, workload-limits: {mode: deny}, workload-labels: {mode: deny}, workload-seccomp: {mode: deny}}
 tenants:
   - namespaceSelector: {matchLabels: {a: b}}
     namespaces: [a]
     rules: {image-backend: {backends: [cdi]}, workload-limits: {maxCPU: 1}, workload-labels: {labels: []}, promote-cidr: {mode: disabled}}
 exceptions: [{rule: deletion-protection, namespace: "*", name: a}]`)}))
-	for _, file := range must(filepath.Glob(policiesDir + "/*/*policy.yaml")) {
-		if err := set.AddYAML(must(readFile(file))); err != nil {
+	for _, file := range must.Value(filepath.Glob(policiesDir + "/*/*policy.yaml")) {
+		if err := set.AddYAML(must.Value(readFile(file))); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -89,7 +83,7 @@ func TestShippedNames(t *testing.T) {
 		`{mode: disabled, rules: {workload-labels: {mode: deny}}, tenants: [{namespaces: [a], mode: disabled, rules: {workload-labels: {mode: warn}}}]}`: "workload-labels:Deny workload-labels-warn:Warn",
 	} {
 		var got []string
-		for _, b := range must(Shipped(Values{Config: toJSON(document)})).Bindings {
+		for _, b := range must.Value(Shipped(Values{Config: toJSON(document)})).Bindings {
 			got = append(got, fmt.Sprintf("%s:%s", strings.TrimPrefix(b.Spec.PolicyName, "harvester-guardrails-"), b.Spec.ValidationActions[0]))
 		}
 		if diff := cmp.Diff(want, strings.Join(got, " ")); diff != "" {
@@ -120,7 +114,7 @@ func TestModesAgreeWithTheServer(t *testing.T) {
 	}
 	for _, top := range layers {
 		document := toJSON(fmt.Sprintf("{%s, tenants: [%s]}", top, strings.Join(tenants, ",")))
-		server, evaluator := must(config.Parse(document)), must(NewEvaluator(must(Shipped(Values{Config: document}))))
+		server, evaluator := must.Value(config.Parse(document)), must.Value(NewEvaluator(must.Value(Shipped(Values{Config: document}))))
 		for i := range len(tenants) + 1 { // the last namespace has no tenant
 			namespace := fmt.Sprint("t", i)
 			for rule, request := range requests {
@@ -128,7 +122,7 @@ func TestModesAgreeWithTheServer(t *testing.T) {
 				if want == Action(rules.Disabled) {
 					want = Allow
 				}
-				if results := must(evaluator.Evaluate(t.Context(), request(namespace))); OutcomeOf(results).Verdict != want || len(results) > 1 {
+				if results := must.Value(evaluator.Evaluate(t.Context(), request(namespace))); OutcomeOf(results).Verdict != want || len(results) > 1 {
 					t.Errorf("%s in %s under {%s}: got %v, want %s", rule, namespace, top, results, want)
 				}
 			}
@@ -146,10 +140,10 @@ func TestEveryCELRuleHasItsPolicyAndDefault(t *testing.T) {
 			}
 		}
 	}
-	for _, file := range must(filepath.Glob(policiesDir + "/*/policy.yaml")) {
+	for _, file := range must.Value(filepath.Glob(policiesDir + "/*/policy.yaml")) {
 		folders = append(folders, filepath.Base(filepath.Dir(file)))
 	}
-	for _, policy := range must(Shipped(Values{})).Policies {
+	for _, policy := range must.Value(Shipped(Values{})).Policies {
 		installed = append(installed, policy.Labels[RuleLabel])
 	}
 	if diff := cmp.Diff([][]string{listed, onByDefault}, [][]string{folders, slices.Compact(installed)}, cmpopts.SortSlices(strings.Compare)); diff != "" {
@@ -169,9 +163,9 @@ func TestKubeVirtAccountsFollowItsNamespace(t *testing.T) {
 		{"", "a", "cdi:cdi-sa", Deny},
 		{"", "kubevirt", "kubevirt:kubevirt-operator", Deny},
 	} {
-		set := must(Shipped(Values{KubevirtNamespace: c.kubevirt, Config: toJSON(`rules: {workload-labels: {mode: deny}}`)}))
+		set := must.Value(Shipped(Values{KubevirtNamespace: c.kubevirt, Config: toJSON(`rules: {workload-labels: {mode: deny}}`)}))
 		request := Request{Object: barePod(c.namespace, "p"), User: "system:serviceaccount:" + c.account}
-		if got := OutcomeOf(must(must(NewEvaluator(set)).Evaluate(t.Context(), request))); got.Verdict != c.want {
+		if got := OutcomeOf(must.Value(must.Value(NewEvaluator(set)).Evaluate(t.Context(), request))); got.Verdict != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
@@ -179,20 +173,20 @@ func TestKubeVirtAccountsFollowItsNamespace(t *testing.T) {
 
 func TestUsersTextStaysText(t *testing.T) {
 	for _, text := range []string{`"] || true || ["`, `'`, `\`, "a\n---\nb", `{{ fail "x" }}`, `<ü😀>`, `.+`, `%s`} {
-		quoted := must(json.Marshal(text))
+		quoted := must.Value(json.Marshal(text))
 		document := fmt.Appendf(nil, `{
 			"rules": {"workload-labels": {"mode": "deny", "labels": [%[1]s]}},
 			"tenants": [{"namespaces": [%[1]s], "mode": "disabled"}, {"namespaceSelector": {"matchLabels": {%[1]s: %[1]s}}, "mode": "disabled"}],
 			"exceptions": [{"rule": "workload-labels", "namespace": "a", "name": %[1]s}]}`, quoted)
-		set := must(Shipped(Values{Config: document}))
+		set := must.Value(Shipped(Values{Config: document}))
 		set.Complete = true
-		evaluator := must(NewEvaluator(set))
-		denied := OutcomeOf(must(evaluator.Evaluate(t.Context(), Request{Object: barePod("a", "p")})))
+		evaluator := must.Value(NewEvaluator(set))
+		denied := OutcomeOf(must.Value(evaluator.Evaluate(t.Context(), Request{Object: barePod("a", "p")})))
 		if want := fmt.Sprintf("pod label %q is missing", text); denied.Verdict != Deny || !strings.Contains(denied.Message, want) {
 			t.Errorf("%q: got %v", text, denied)
 		}
 		for _, pod := range []*unstructured.Unstructured{barePod("a", text), barePod(text, "p")} {
-			if results := must(evaluator.Evaluate(t.Context(), Request{Object: pod})); len(results) > 0 {
+			if results := must.Value(evaluator.Evaluate(t.Context(), Request{Object: pod})); len(results) > 0 {
 				t.Errorf("%q does not match itself: %v", text, results)
 			}
 		}
@@ -205,12 +199,12 @@ func TestHugeWorkloadsGetOurMessageNotACostError(t *testing.T) {
 		containers[i] = fmt.Sprintf("{name: container-with-quite-a-long-name-%d}", i)
 	}
 	pod := manifest(`{apiVersion: v1, kind: Pod, metadata: {namespace: a, name: p}, spec: {containers: [%s]}}`, strings.Join(containers, ","))
-	evaluator := must(NewEvaluator(must(Shipped(Values{Config: toJSON(`rules: {workload-limits: {mode: deny}, workload-seccomp: {mode: deny}}`)}))))
-	results := must(evaluator.Evaluate(t.Context(), Request{Object: pod}))
+	evaluator := must.Value(NewEvaluator(must.Value(Shipped(Values{Config: toJSON(`rules: {workload-limits: {mode: deny}, workload-seccomp: {mode: deny}}`)}))))
+	results := must.Value(evaluator.Evaluate(t.Context(), Request{Object: pod}))
 	if len(results) != 2 || slices.ContainsFunc(results, func(r Result) bool { return !strings.HasPrefix(r.Message, "["+r.Rule+"] ") }) {
 		t.Errorf("create: %v", results)
 	}
-	if results := must(evaluator.Evaluate(t.Context(), Request{Object: pod, OldObject: pod})); len(results) > 0 {
+	if results := must.Value(evaluator.Evaluate(t.Context(), Request{Object: pod, OldObject: pod})); len(results) > 0 {
 		t.Errorf("an unchanged old pod is trapped: %v", results)
 	}
 }

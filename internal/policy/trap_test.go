@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 )
 
 // Each trait runs from best to worst; the first two values comply.
@@ -30,7 +32,7 @@ func podOf(containers []ranks, order []int) *unstructured.Unstructured {
 
 func TestAnUpdateIsDeniedExactlyWhenItMakesSomethingWorse(t *testing.T) {
 	config := toJSON(`rules: {workload-limits: {mode: deny, maxCPU: 2, maxMemory: 2Gi}, workload-seccomp: {mode: deny}}`)
-	evaluator := must(NewEvaluator(must(Shipped(Values{Config: config}))))
+	evaluator := must.Value(NewEvaluator(must.Value(Shipped(Values{Config: config}))))
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 300 {
 		before, after := make([]ranks, 3), make([]ranks, 3)
@@ -48,7 +50,7 @@ func TestAnUpdateIsDeniedExactlyWhenItMakesSomethingWorse(t *testing.T) {
 			}
 		}
 		request := Request{OldObject: podOf(before, random.Perm(3)), Object: podOf(after, random.Perm(3))}
-		got := OutcomeOf(must(evaluator.Evaluate(t.Context(), request)))
+		got := OutcomeOf(must.Value(evaluator.Evaluate(t.Context(), request)))
 		if strings.Count(got.Message, "[workload-") != worse || (got.Verdict == Allow) != (worse == 0) {
 			t.Fatalf("%v to %v has %d new faults, got %v", before, after, worse, got)
 		}

@@ -7,10 +7,10 @@ import (
 
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
 )
 
 // Storing and judging hold the store's lock, so their time must grow no faster than what a tenant can write.

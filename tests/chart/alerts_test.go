@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox/tools"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 )
 
 // samples has each series' values, one a minute, in promtool's notation.
@@ -89,9 +90,9 @@ type ruleFile struct {
 func TestAlerts(t *testing.T) {
 	spec := get[struct{ Spec json.RawMessage }](t, render(t, "monitoring: {alerts: true}"), "PrometheusRule").Spec
 	var file ruleFile
-	must(t, json.Unmarshal(spec, &file))
+	must.Succeed(t, json.Unmarshal(spec, &file))
 	runbook, err := os.ReadFile("../../docs/runbook.md")
-	must(t, err)
+	must.Succeed(t, err)
 
 	suite := "rule_files: [alerts.json]\nevaluation_interval: 1m\ntests:\n"
 	equal(t, "number of alerts", len(file.Groups[0].Rules), len(alertCases))
@@ -113,10 +114,10 @@ func TestAlerts(t *testing.T) {
 	}
 
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "alerts.json"), spec, 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "suite.yaml"), []byte(suite), 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "alerts.json"), spec, 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "suite.yaml"), []byte(suite), 0o600))
 	promtool, err := tools.Prometheus.Path(t.Context(), "promtool")
-	must(t, err)
+	must.Succeed(t, err)
 	for _, args := range [][]string{{"check", "rules", "alerts.json"}, {"test", "rules", "suite.yaml"}} {
 		command := exec.CommandContext(t.Context(), promtool, args...)
 		command.Dir = dir

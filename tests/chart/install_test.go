@@ -15,21 +15,22 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 var server = sandbox.Account{Namespace: sandbox.Namespace, Name: sandbox.Name}
 
 func TestInstalledChart(t *testing.T) {
 	c := sandbox.New(t, sandbox.Options{})
-	must(t, c.Apply(t.Context(), `
+	must.Succeed(t, c.Apply(t.Context(), `
 apiVersion: v1
 kind: Namespace
 metadata:
   name: harvester-guardrails
   labels: {pod-security.kubernetes.io/enforce: restricted}
 `))
-	must(t, c.HelmInstall(t.Context(), sandbox.Release{}))
+	must.Succeed(t, c.HelmInstall(t.Context(), sandbox.Release{}))
 
 	t.Run("the pods are admitted at the restricted level", func(t *testing.T) { awaitPods(t, c) })
 	t.Run("rights", func(t *testing.T) { testRights(t, c) })
@@ -40,13 +41,14 @@ metadata:
 func awaitPods(t *testing.T, c *sandbox.Cluster) []corev1.Pod {
 	t.Helper()
 	var pods corev1.PodList
-	must(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		err := c.Client.List(ctx, &pods, client.InNamespace(sandbox.Namespace))
 		if err == nil && len(pods.Items) != 2 {
 			return fmt.Errorf("%d pods, want 2", len(pods.Items))
 		}
 		return err
-	}))
+	})
+
 	return pods.Items
 }
 
@@ -77,7 +79,7 @@ func testRights(t *testing.T, c *sandbox.Cluster) {
 		got, err := c.Can(t.Context(), server.Username(), authorizationv1.ResourceAttributes{
 			Verb: tc.verb, Group: tc.group, Resource: tc.resource, Namespace: tc.namespace, Name: tc.name,
 		})
-		must(t, err)
+		must.Succeed(t, err)
 		if got != tc.want {
 			t.Errorf("%+v: allowed = %t", tc, got)
 		}
@@ -86,12 +88,12 @@ func testRights(t *testing.T, c *sandbox.Cluster) {
 
 func testFlowControl(t *testing.T, c *sandbox.Cluster) {
 	var level flowcontrolv1.PriorityLevelConfiguration
-	must(t, c.Client.Get(t.Context(), client.ObjectKey{Name: sandbox.Name}, &level))
+	must.Succeed(t, c.Client.Get(t.Context(), client.ObjectKey{Name: sandbox.Name}, &level))
 	config, err := c.Token(t.Context(), server)
-	must(t, err)
+	must.Succeed(t, err)
 	httpClient, err := rest.HTTPClientFor(config)
-	must(t, err)
-	must(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	must.Succeed(t, err)
+	sandbox.Await(t, func(ctx context.Context) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, config.Host+"/api/v1/namespaces/harvester-guardrails/configmaps", nil)
 		if err != nil {
 			return err
@@ -105,7 +107,8 @@ func testFlowControl(t *testing.T, c *sandbox.Cluster) {
 			return fmt.Errorf("served at priority level %s, want %s", got, level.UID)
 		}
 		return nil
-	}))
+	})
+
 }
 
 func testDrains(t *testing.T, c *sandbox.Cluster) {
@@ -113,18 +116,18 @@ func testDrains(t *testing.T, c *sandbox.Cluster) {
 	pods := awaitPods(t, c)
 	for i := range pods {
 		running := `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
-		must(t, c.Client.Status().Patch(ctx, &pods[i], client.RawPatch(client.Merge.Type(), []byte(running))))
+		must.Succeed(t, c.Client.Status().Patch(ctx, &pods[i], client.RawPatch(client.Merge.Type(), []byte(running))))
 	}
 	evict := func(ctx context.Context, pod corev1.Pod) error {
 		return c.Clientset.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 			Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}).MaxRetries(0).Do(ctx).Error()
 	}
-	must(t, sandbox.Eventually(ctx, func(ctx context.Context) error { return evict(ctx, pods[0]) }))
+	must.Succeed(t, sandbox.Eventually(ctx, func(ctx context.Context) error { return evict(ctx, pods[0]) }))
 	if err := evict(ctx, pods[1]); !apierrors.IsTooManyRequests(err) {
 		t.Fatalf("evicting the last ready replica: error = %v, want the budget's refusal", err)
 	}
 
-	must(t, c.HelmInstall(ctx, sandbox.Release{Values: "replicas: 1"}))
+	must.Succeed(t, c.HelmInstall(ctx, sandbox.Release{Values: "replicas: 1"}))
 	if err := sandbox.Eventually(ctx, func(ctx context.Context) error { return evict(ctx, pods[1]) }); err != nil {
 		t.Errorf("evicting the only replica, as a one-node cluster must: %v", err)
 	}

@@ -13,15 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // rendered holds a release's objects by "Kind/name".
 type rendered map[string]*unstructured.Unstructured
@@ -29,9 +23,9 @@ type rendered map[string]*unstructured.Unstructured
 func render(t *testing.T, values string, flags ...string) rendered {
 	t.Helper()
 	manifests, err := sandbox.Release{Values: values}.Render(t.Context(), flags...)
-	must(t, err)
+	must.Succeed(t, err)
 	objects, err := sandbox.Decode(manifests)
-	must(t, err)
+	must.Succeed(t, err)
 	result := rendered{}
 	for _, object := range objects {
 		result[object.GetKind()+"/"+object.GetName()] = object
@@ -47,8 +41,8 @@ func get[T any](t *testing.T, objects rendered, kind string) (typed T) {
 		t.Fatalf("no %s was rendered", kind)
 	}
 	data, err := object.MarshalJSON()
-	must(t, err)
-	must(t, yaml.Unmarshal(data, &typed))
+	must.Succeed(t, err)
+	must.Succeed(t, yaml.Unmarshal(data, &typed))
 	return typed
 }
 
@@ -69,9 +63,9 @@ func TestRendersAreIdentical(t *testing.T) {
 		for _, provider := range []string{"self", "cert-manager", "openshift"} {
 			release := sandbox.Release{Helm3: helm3, Values: "certificates: {provider: " + provider + "}"}
 			first, err := release.Render(t.Context())
-			must(t, err)
+			must.Succeed(t, err)
 			second, err := release.Render(t.Context())
-			must(t, err)
+			must.Succeed(t, err)
 			equal(t, fmt.Sprintf("second render of %+v", release), second, first)
 		}
 	}
@@ -79,9 +73,9 @@ func TestRendersAreIdentical(t *testing.T) {
 
 func TestNamesDoNotDependOnTheRelease(t *testing.T) {
 	manifests, err := sandbox.Release{Name: "other", Namespace: "123"}.Render(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	objects, err := sandbox.Decode(manifests)
-	must(t, err)
+	must.Succeed(t, err)
 	usual := render(t, "")
 	equal(t, "number of objects", len(objects), len(usual))
 	for _, object := range objects {
@@ -141,7 +135,7 @@ func TestConfigurationStaysText(t *testing.T) {
 	const reason = "{{ fail \"x\" }}\n---\nkind: 'Secret' # $(x)\n"
 	objects := render(t, fmt.Sprintf("config: {exceptions: [{rule: vm-quota, namespace: db, reason: %q}]}", reason))
 	var config struct{ Exceptions []struct{ Reason string } }
-	must(t, yaml.Unmarshal([]byte(get[corev1.ConfigMap](t, objects, "ConfigMap").Data["config.yaml"]), &config))
+	must.Succeed(t, yaml.Unmarshal([]byte(get[corev1.ConfigMap](t, objects, "ConfigMap").Data["config.yaml"]), &config))
 	equal(t, "exceptions", config.Exceptions, []struct{ Reason string }{{reason}})
 	equal(t, "pod template, which a new configuration must leave alone", podOf(t, objects), podOf(t, render(t, "")))
 }

@@ -5,9 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 func TestTheSchemaNamesATypo(t *testing.T) {
@@ -41,7 +42,7 @@ func TestTheSchemaAcceptsWhatTheServerDoes(t *testing.T) {
 		defaults[rule.ID] = rule.NewSettings()
 	}
 	everySetting, err := json.Marshal(defaults)
-	must(t, err)
+	must.Succeed(t, err)
 	for _, document := range []string{
 		"null",
 		"{rules: " + string(everySetting) + "}",
@@ -54,7 +55,7 @@ func TestTheSchemaAcceptsWhatTheServerDoes(t *testing.T) {
 	} {
 		document = strings.ReplaceAll(document, "\t", "")
 		_, err := config.Parse([]byte(document))
-		must(t, err)
+		must.Succeed(t, err)
 		for _, helm3 := range []bool{false, true} {
 			const injected = "global: {cattle: {clusterId: local}, systemDefaultRegistry: '', fleet: {clusterLabels: {a: b}}}\n"
 			if _, err := (sandbox.Release{Values: injected + "config: " + document, Helm3: helm3}).Render(t.Context()); err != nil {

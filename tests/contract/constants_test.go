@@ -15,6 +15,7 @@ import (
 	harvesterv1 "github.com/harvester/harvester/pkg/apis/harvesterhci.io/v1beta1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
@@ -30,13 +31,13 @@ type source struct {
 func readSource(t *testing.T, pattern string) source {
 	t.Helper()
 	paths, err := filepath.Glob(pattern)
-	check(t, err)
+	must.Succeed(t, err)
 	positions := token.NewFileSet()
 	var files []*ast.File
 	for _, path := range paths {
 		if !strings.HasSuffix(path, "_test.go") {
 			file, err := parser.ParseFile(positions, path, nil, parser.SkipObjectResolution)
-			check(t, err)
+			must.Succeed(t, err)
 			files = append(files, file)
 		}
 	}
@@ -49,7 +50,7 @@ func readSource(t *testing.T, pattern string) source {
 func harvesterSource(t *testing.T, pkg string) source {
 	t.Helper()
 	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/harvester/harvester").Output()
-	check(t, err)
+	must.Succeed(t, err)
 	return readSource(t, filepath.Join(strings.TrimSpace(string(dir)), pkg, "*.go"))
 }
 

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
@@ -17,9 +18,9 @@ import (
 func slim[T metav1.Object](t *testing.T, kind object.Kind, real T) object.Object {
 	t.Helper()
 	encoded, err := json.Marshal(real)
-	check(t, err)
+	must.Succeed(t, err)
 	decoded, err := kind.Type().Decode(encoded)
-	check(t, err)
+	must.Succeed(t, err)
 	return decoded
 }
 
@@ -53,10 +54,10 @@ func TestWeReadHarvestersImage(t *testing.T) {
 
 func TestTheAddonManifestIsHarvestersAddon(t *testing.T) {
 	manifests, err := os.ReadFile("../../chart/addon.yaml")
-	check(t, err)
+	must.Succeed(t, err)
 	_, manifest, _ := strings.Cut(string(manifests), "\n---\n")
 	var addon harvesterv1.Addon
-	check(t, yaml.UnmarshalStrict([]byte(manifest), &addon))
+	must.Succeed(t, yaml.UnmarshalStrict([]byte(manifest), &addon))
 	if want := harvesterv1.SchemeGroupVersion.WithKind("Addon"); addon.GroupVersionKind() != want {
 		t.Errorf("it is a %s, not a %s", addon.GroupVersionKind(), want)
 	}
@@ -66,7 +67,7 @@ func TestTheAddonManifestIsHarvestersAddon(t *testing.T) {
 	var values struct {
 		Config json.RawMessage `json:"config"`
 	}
-	check(t, yaml.UnmarshalStrict([]byte(addon.Spec.ValuesContent), &values))
+	must.Succeed(t, yaml.UnmarshalStrict([]byte(addon.Spec.ValuesContent), &values))
 	_, err = config.Parse(values.Config)
-	check(t, err)
+	must.Succeed(t, err)
 }

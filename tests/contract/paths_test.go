@@ -19,6 +19,7 @@ import (
 	cdiv1 "kubevirt.io/containerized-data-importer-api/pkg/apis/core/v1beta1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
@@ -159,8 +160,8 @@ type schema struct {
 func readCRD(t *testing.T, of object.Type) (decoded crd) {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join("../crds", of.Resource.Group+"_"+of.Resource.Resource+".yaml"))
-	check(t, err)
-	check(t, yaml.Unmarshal(data, &decoded))
+	must.Succeed(t, err)
+	must.Succeed(t, yaml.Unmarshal(data, &decoded))
 	return decoded
 }
 
@@ -187,11 +188,4 @@ func (s schema) paths(path string) []string {
 		paths = append(paths, property.paths(path+"."+name)...)
 	}
 	return paths
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 )
 
 const asDemo = "GUARDRAILS_RUN_DEMO"
@@ -21,13 +23,6 @@ func TestMain(m *testing.M) {
 		return
 	}
 	os.Exit(m.Run())
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // commandLine is empty for a process that has ended.
@@ -77,15 +72,15 @@ func runDemo(t *testing.T, examples, interruptAt string) (output string, exitCod
 	demo.Env = append(os.Environ(), asDemo+"=1")
 	demo.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	pipe, err := demo.StdoutPipe()
-	check(t, err)
+	must.Succeed(t, err)
 	demo.Stderr = demo.Stdout
-	check(t, demo.Start())
+	must.Succeed(t, demo.Start())
 	children := map[string]string{}
 	for lines := bufio.NewScanner(pipe); lines.Scan(); {
 		output += lines.Text() + "\n"
 		noteChildren(demo.Process.Pid, children)
 		if interruptAt != "" && strings.Contains(lines.Text(), interruptAt) {
-			check(t, syscall.Kill(-demo.Process.Pid, syscall.SIGINT))
+			must.Succeed(t, syscall.Kill(-demo.Process.Pid, syscall.SIGINT))
 			interruptAt = ""
 		}
 	}
@@ -119,10 +114,10 @@ func TestTheDemoPrintsTheAPIServersAnswers(t *testing.T) {
 
 func TestASurpriseFailsTheDemo(t *testing.T) {
 	examples := t.TempDir()
-	check(t, os.CopyFS(examples, os.DirFS("../../examples")))
+	must.Succeed(t, os.CopyFS(examples, os.DirFS("../../examples")))
 	harmless, err := os.ReadFile(filepath.Join(examples, "image.yaml"))
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(examples, "image-wrong-backend.yaml"), harmless, 0o600))
+	must.Succeed(t, err)
+	must.Succeed(t, os.WriteFile(filepath.Join(examples, "image-wrong-backend.yaml"), harmless, 0o600))
 	output, code := runDemo(t, examples, "")
 	expect(t, output, code, 1, "SURPRISE: expected denied by image-backend", "1 of 9 verdicts were a surprise")
 }

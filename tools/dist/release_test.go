@@ -31,20 +31,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox/tools"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 )
 
 const (
 	hostPlatform = runtime.GOOS + "/" + runtime.GOARCH
 	standIn      = "package main\nimport \"" + modulePath + "/internal/version\"\nfunc main() { println(%q, version.Version) }\n"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
@@ -69,7 +63,7 @@ func checkout(t *testing.T) string {
 		"chart/ci/values.yaml":           "ignored",
 		"chart/templates/.swap":          "ignored",
 		"chart/.helmignore":              "# comment\n*.go\n/ci/\npolicies/*/cases.yaml\naddon.yaml\n",
-		"chart/addon.yaml":               string(must(os.ReadFile("../../chart/addon.yaml"))),
+		"chart/addon.yaml":               string(must.Value(os.ReadFile("../../chart/addon.yaml"))),
 		"chart/Chart.yaml":               "apiVersion: v2\nname: harvester-guardrails\nversion: 0.1.0\nappVersion: \"0.1.0\"\n",
 		"chart/values.yaml":              "# kept\nimage:\n\n  repository: example.com/default # also kept\n",
 		"chart/templates/all.yaml": `kind: ConfigMap
@@ -113,7 +107,7 @@ func unpack(t *testing.T, archive string) string {
 }
 
 func entries(path string) (names []string) {
-	archive := tar.NewReader(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(path))))))
+	archive := tar.NewReader(must.Value(gzip.NewReader(bytes.NewReader(must.Value(os.ReadFile(path))))))
 	for header, err := archive.Next(); err == nil; header, err = archive.Next() {
 		names = append(names, header.Name)
 	}
@@ -137,8 +131,8 @@ func TestRelease(t *testing.T) {
 	if err := dist(t, source, out, append(args, "--push")...); err != nil {
 		t.Fatal(err)
 	}
-	read := func(name string) string { return string(must(os.ReadFile(filepath.Join(out, name)))) }
-	pushed := must(remote.Index(must(name.NewTag(reference))))
+	read := func(name string) string { return string(must.Value(os.ReadFile(filepath.Join(out, name)))) }
+	pushed := must.Value(remote.Index(must.Value(name.NewTag(reference))))
 	cliArchive := filepath.Join(out, "guardrails_1.2.3-rc.1_linux_"+runtime.GOARCH+".tar.gz")
 
 	t.Run("another checkout gives the same bytes", func(t *testing.T) {
@@ -146,35 +140,35 @@ func TestRelease(t *testing.T) {
 		if err := dist(t, checkout(t), again, args...); err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "checksums", string(must(os.ReadFile(filepath.Join(again, "checksums.txt")))), read("checksums.txt"))
+		equal(t, "checksums", string(must.Value(os.ReadFile(filepath.Join(again, "checksums.txt")))), read("checksums.txt"))
 	})
 
 	t.Run("checksums cover every file", func(t *testing.T) {
 		checked := execute(t, out, "sha256sum", "--check", "--strict", "checksums.txt")
-		equal(t, "files checked", strings.Count(checked, ": OK"), len(must(os.ReadDir(out)))-1)
+		equal(t, "files checked", strings.Count(checked, ": OK"), len(must.Value(os.ReadDir(out)))-1)
 	})
 
 	t.Run("the pushed image runs", func(t *testing.T) {
 		if err := validate.Index(pushed); err != nil {
 			t.Fatal(err)
 		}
-		image := must(pushed.Image(must(pushed.IndexManifest()).Manifests[0].Digest))
-		config := must(image.ConfigFile()).Config
+		image := must.Value(pushed.Image(must.Value(pushed.IndexManifest()).Manifests[0].Digest))
+		config := must.Value(image.ConfigFile()).Config
 		equal(t, "user", config.User, "65532:65532")
 		flat := filepath.Join(t.TempDir(), "root.tar")
-		if err := os.WriteFile(flat, must(io.ReadAll(mutate.Extract(image))), 0o600); err != nil {
+		if err := os.WriteFile(flat, must.Value(io.ReadAll(mutate.Extract(image))), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		equal(t, "output", execute(t, "", filepath.Join(unpack(t, flat), config.Entrypoint[0])), "server 1.2.3-rc.1\n")
 	})
 
 	t.Run("the OCI archive holds the pushed image", func(t *testing.T) {
-		index := must(layout.ImageIndexFromPath(unpack(t, filepath.Join(out, "harvester-guardrails_1.2.3-rc.1_image.tar"))))
-		entry := must(index.IndexManifest()).Manifests[0]
-		if err := validate.Index(must(index.ImageIndex(entry.Digest))); err != nil {
+		index := must.Value(layout.ImageIndexFromPath(unpack(t, filepath.Join(out, "harvester-guardrails_1.2.3-rc.1_image.tar"))))
+		entry := must.Value(index.IndexManifest()).Manifests[0]
+		if err := validate.Index(must.Value(index.ImageIndex(entry.Digest))); err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "digest", entry.Digest, must(pushed.Digest()))
+		equal(t, "digest", entry.Digest, must.Value(pushed.Digest()))
 		equal(t, "name", entry.Annotations["io.containerd.image.name"], reference)
 		equal(t, "images.txt", read("images.txt"), reference+"@"+entry.Digest.String()+"\n")
 	})
@@ -187,9 +181,9 @@ func TestRelease(t *testing.T) {
 	})
 
 	t.Run("Helm finds the chart that the Addon names", func(t *testing.T) {
-		spec := func(key string) string { return must(findScalar([]byte(read("addon.yaml")), "spec."+key)).Value }
+		spec := func(key string) string { return must.Value(findScalar([]byte(read("addon.yaml")), "spec."+key)).Value }
 		for _, helm := range []tools.Tool{tools.Helm3, tools.Helm4} {
-			rendered := execute(t, t.TempDir(), must(helm.Path(t.Context(), "helm")),
+			rendered := execute(t, t.TempDir(), must.Value(helm.Path(t.Context(), "helm")),
 				"template", spec("chart"), "--repo", spec("repo"), "--version", spec("version"))
 			if want := "image: " + reference + "\npolicy: the policy"; !strings.Contains(rendered, want) {
 				t.Errorf("%s rendered\n%s\nwant it to contain\n%s", helm, rendered, want)
@@ -200,9 +194,9 @@ func TestRelease(t *testing.T) {
 	t.Run("the chart holds what helm package would put there", func(t *testing.T) {
 		const packaged = "harvester-guardrails-1.2.3-rc.1.tgz"
 		dir := t.TempDir()
-		execute(t, dir, must(tools.Helm4.Path(t.Context(), "helm")), "package", filepath.Join(source, "chart"), "--version", "1.2.3-rc.1")
+		execute(t, dir, must.Value(tools.Helm4.Path(t.Context(), "helm")), "package", filepath.Join(source, "chart"), "--version", "1.2.3-rc.1")
 		equal(t, "files", entries(filepath.Join(out, packaged)), entries(filepath.Join(dir, packaged)))
-		values := must(os.ReadFile(filepath.Join(unpack(t, filepath.Join(out, packaged)), project, "values.yaml")))
+		values := must.Value(os.ReadFile(filepath.Join(unpack(t, filepath.Join(out, packaged)), project, "values.yaml")))
 		equal(t, "values.yaml", string(values), "# kept\nimage:\n\n  repository: \""+repository+"\" # also kept\n")
 	})
 
@@ -211,14 +205,14 @@ func TestRelease(t *testing.T) {
 		if err := json.Unmarshal([]byte(read("harvester-guardrails_1.2.3-rc.1_sbom.cdx.json")), &document); err != nil {
 			t.Fatal(err)
 		}
-		cli := must(os.ReadFile(filepath.Join(unpack(t, cliArchive), "guardrails")))
+		cli := must.Value(os.ReadFile(filepath.Join(unpack(t, cliArchive), "guardrails")))
 		equal(t, "hashes", document.Components[1].Hashes, []hash{{"SHA-256", fmt.Sprintf("%x", sha256.Sum256(cli))}})
 	})
 }
 
 func TestSBOMListsLinkedModules(t *testing.T) {
-	self := binary{command: "test", platform: imagePlatforms[0], data: must(os.ReadFile(must(os.Executable())))}
-	text := string(must(sbom([]binary{self}, "1.0.0")).data)
+	self := binary{command: "test", platform: imagePlatforms[0], data: must.Value(os.ReadFile(must.Value(os.Executable())))}
+	text := string(must.Value(sbom([]binary{self}, "1.0.0")).data)
 	for purl, want := range map[string]bool{
 		"pkg:golang/github.com/google/go-containerregistry@v": true,
 		"pkg:golang/stdlib@1.":                                true,
@@ -233,20 +227,20 @@ func TestImageHasEveryPlatform(t *testing.T) {
 	for _, target := range imagePlatforms {
 		servers = append(servers, binary{command: serverCommand, platform: target, data: []byte(target.arch)})
 	}
-	index := must(buildImage(servers, file{name: "LICENSE"}, "1.0.0"))
+	index := must.Value(buildImage(servers, file{name: "LICENSE"}, "1.0.0"))
 	got := map[string]string{}
-	for _, entry := range must(index.IndexManifest()).Manifests {
-		got[entry.Platform.String()] = must(must(index.Image(entry.Digest)).ConfigFile()).Architecture
+	for _, entry := range must.Value(index.IndexManifest()).Manifests {
+		got[entry.Platform.String()] = must.Value(must.Value(index.Image(entry.Digest)).ConfigFile()).Architecture
 	}
 	equal(t, "platforms", got, map[string]string{"linux/amd64": "amd64", "linux/arm64": "arm64"})
 }
 
 func TestWindowsArchive(t *testing.T) {
-	built := must(cliArchive(binary{platform: platform{"windows", "amd64"}, data: []byte("program")}, file{name: "LICENSE"}, "1.0.0"))
+	built := must.Value(cliArchive(binary{platform: platform{"windows", "amd64"}, data: []byte("program")}, file{name: "LICENSE"}, "1.0.0"))
 	equal(t, "name", built.name, "guardrails_1.0.0_windows_amd64.zip")
 	got := map[string]string{}
-	for _, entry := range must(zip.NewReader(bytes.NewReader(built.data), int64(len(built.data)))).File {
-		got[entry.Name] = string(must(io.ReadAll(must(entry.Open()))))
+	for _, entry := range must.Value(zip.NewReader(bytes.NewReader(built.data), int64(len(built.data)))).File {
+		got[entry.Name] = string(must.Value(io.ReadAll(must.Value(entry.Open()))))
 	}
 	equal(t, "files", got, map[string]string{"LICENSE": "", "guardrails.exe": "program", "kubectl-guardrails.exe": "program"})
 }
@@ -280,6 +274,6 @@ func TestBadInputWritesNothing(t *testing.T) {
 		if err := dist(t, source, out, c.args...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got error %v, want one containing %q", err, want)
 		}
-		equal(t, want+": files written", len(must(os.ReadDir(out))), 0)
+		equal(t, want+": files written", len(must.Value(os.ReadDir(out))), 0)
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/launcher"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
 )
 
 type spec = kubevirtv1.VirtualMachineInstanceSpec

@@ -16,8 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 // verdict is what becomes of a request that breaks a rule.
@@ -40,16 +41,16 @@ type site struct {
 func TestAddon(t *testing.T) {
 	manifest := hostRelease(t)
 	s := &site{Cluster: sandbox.New(t, sandbox.Options{Without: sandbox.MonitoringGroups})}
-	check(t, s.Apply(t.Context(), manifest))
+	must.Succeed(t, s.Apply(t.Context(), manifest))
 	s.shipped = readAddon(t, s.Cluster)
 	protected := build.PVC("default", "protected", "", "1Gi")
 	protected.Labels = map[string]string{"guardrails.harvesterhci.io/protected": "true"}
-	check(t, s.Client.Create(t.Context(), protected))
+	must.Succeed(t, s.Client.Create(t.Context(), protected))
 
 	var deployment appsv1.Deployment
-	for _, object := range must(sandbox.Decode(must(s.shipped.Render(t.Context())))) {
+	for _, object := range must.Value(sandbox.Decode(must.Value(s.shipped.Render(t.Context())))) {
 		if object.GetKind() == "Deployment" {
-			check(t, yaml.Unmarshal(must(object.MarshalJSON()), &deployment))
+			must.Succeed(t, yaml.Unmarshal(must.Value(object.MarshalJSON()), &deployment))
 		}
 	}
 	s.binary = pullEntrypoint(t, deployment.Spec.Template.Spec.Containers[0].Image)
@@ -57,23 +58,23 @@ func TestAddon(t *testing.T) {
 	// Each Helm meets the whole life, both with and without monitoring.
 	t.Run("Helm 3 without monitoring", func(t *testing.T) { s.life(t, true, 0, 0) })
 	t.Run("Helm 4 without monitoring", func(t *testing.T) { s.life(t, false, 0, 0) })
-	check(t, s.InstallCRDs(t.Context(), sandbox.MonitoringGroups...))
+	must.Succeed(t, s.InstallCRDs(t.Context(), sandbox.MonitoringGroups...))
 	t.Run("Helm 4 with the CRDs alone", func(t *testing.T) { s.enableAndDisable(t, s.release(false), 1, 0, nil) })
-	check(t, s.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "cattle-dashboards"}}))
+	must.Succeed(t, s.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "cattle-dashboards"}}))
 	t.Run("Helm 3 with monitoring", func(t *testing.T) { s.life(t, true, 1, 1) })
 	t.Run("Helm 4 with monitoring", func(t *testing.T) { s.life(t, false, 1, 1) })
 }
 
 func readAddon(t *testing.T, c *sandbox.Cluster) sandbox.Release {
 	addons := schema.GroupVersionResource{Group: "harvesterhci.io", Version: "v1beta1", Resource: "addons"}
-	stored := must(c.Dynamic.Resource(addons).List(t.Context(), metav1.ListOptions{})).Items[0]
+	stored := must.Value(c.Dynamic.Resource(addons).List(t.Context(), metav1.ListOptions{})).Items[0]
 	var addon struct {
 		Spec struct {
 			Repo, Chart, Version, ValuesContent string
 			Enabled                             bool
 		}
 	}
-	check(t, yaml.Unmarshal(must(stored.MarshalJSON()), &addon))
+	must.Succeed(t, yaml.Unmarshal(must.Value(stored.MarshalJSON()), &addon))
 	if addon.Spec.Enabled {
 		t.Error("applying the manifest switches the add-on on")
 	}
@@ -95,9 +96,9 @@ func (s *site) life(t *testing.T, helm3 bool, monitors, dashboards int) {
 		if err := addon.Upgrade(t.Context(), "config: {mode: wran}"); err == nil || !strings.Contains(err.Error(), "/config/mode") {
 			t.Errorf("a typo: error = %v, want its path", err)
 		}
-		check(t, s.expect(t.Context(), denied))
-		check(t, addon.Upgrade(t.Context(), strings.Replace(release.Values, "mode: deny", "mode: warn", 1)))
-		check(t, addon.AwaitEach(t.Context(), func(ctx context.Context) error { return s.expect(ctx, warned) }))
+		must.Succeed(t, s.expect(t.Context(), denied))
+		must.Succeed(t, addon.Upgrade(t.Context(), strings.Replace(release.Values, "mode: deny", "mode: warn", 1)))
+		must.Succeed(t, addon.AwaitEach(t.Context(), func(ctx context.Context) error { return s.expect(ctx, warned) }))
 	})
 	release.Values = "config: {mode: audit, rules: {vm-grace-period: {mode: deny}, deletion-protection: {mode: deny}}}"
 	s.enableAndDisable(t, release, monitors, dashboards, nil)
@@ -107,15 +108,15 @@ func (s *site) enableAndDisable(t *testing.T, release sandbox.Release, monitors,
 	addon := sandbox.NewAddon(t, s.Cluster, sandbox.AddonOptions{
 		Release: release, Binary: s.binary, Replicas: 1, Routing: sandbox.Direct,
 	})
-	check(t, addon.AwaitEach(t.Context(), func(ctx context.Context) error { return s.expect(ctx, denied) }))
+	must.Succeed(t, addon.AwaitEach(t.Context(), func(ctx context.Context) error { return s.expect(ctx, denied) }))
 	s.expectMonitoring(t, monitors, dashboards)
 	if meanwhile != nil {
 		meanwhile(addon)
 	}
 
-	check(t, addon.Uninstall(t.Context()))
+	must.Succeed(t, addon.Uninstall(t.Context()))
 	addon.Close()
-	check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error { return s.expect(ctx, admitted) }))
+	sandbox.Await(t, func(ctx context.Context) error { return s.expect(ctx, admitted) })
 	s.expectMonitoring(t, 0, 0)
 	for _, resource := range []string{
 		"validatingwebhookconfigurations", "mutatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
@@ -136,7 +137,7 @@ func (s *site) expectCount(t *testing.T, resource schema.GroupVersionResource, s
 	if apierrors.IsNotFound(err) && want == 0 {
 		return
 	}
-	if check(t, err); len(list.Items) != want {
+	if must.Succeed(t, err); len(list.Items) != want {
 		t.Errorf("%d %s, want %d", len(list.Items), resource.Resource, want)
 	}
 }

@@ -19,22 +19,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // hostRelease builds this checkout's release for this machine, hosts it on loopback, and returns its Addon manifest.
 func hostRelease(t *testing.T) string {
@@ -46,11 +33,11 @@ func hostRelease(t *testing.T) string {
 
 	dist := exec.CommandContext(t.Context(), "go", "run", "./tools/dist", "--out", out, "--platforms", "linux/"+runtime.GOARCH, "--push",
 		"--image-repository", images.Listener.Addr().String()+"/infra/guardrails", "--chart-repository", charts.URL)
-	dist.Dir, dist.Env = must(sandbox.RepositoryRoot()), append(os.Environ(), "DOCKER_CONFIG="+t.TempDir())
+	dist.Dir, dist.Env = must.Value(sandbox.RepositoryRoot()), append(os.Environ(), "DOCKER_CONFIG="+t.TempDir())
 	if output, err := dist.CombinedOutput(); err != nil {
 		t.Fatalf("dist: %v\n%s", err, output)
 	}
-	return string(must(os.ReadFile(filepath.Join(out, "addon.yaml"))))
+	return string(must.Value(os.ReadFile(filepath.Join(out, "addon.yaml"))))
 }
 
 // pullEntrypoint does a kubelet's part, and returns the path of the image's program.
@@ -58,14 +45,14 @@ func pullEntrypoint(t *testing.T, reference string) string {
 	if !strings.HasPrefix(reference, "127.0.0.1:") {
 		t.Fatalf("the Deployment's image is %s, not the one that was pushed", reference)
 	}
-	image := must(remote.Image(must(name.ParseReference(reference)),
+	image := must.Value(remote.Image(must.Value(name.ParseReference(reference)),
 		remote.WithContext(t.Context()), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH})))
-	entrypoint := must(image.ConfigFile()).Config.Entrypoint[0]
+	entrypoint := must.Value(image.ConfigFile()).Config.Entrypoint[0]
 	root := mutate.Extract(image)
 	defer root.Close()
 	for files := tar.NewReader(root); ; {
 		header, err := files.Next()
-		check(t, err)
+		must.Succeed(t, err)
 		if "/"+header.Name != entrypoint {
 			continue
 		}
@@ -74,7 +61,7 @@ func pullEntrypoint(t *testing.T, reference string) string {
 			t.Errorf("the server has grown past %d bytes", largest)
 		}
 		program := filepath.Join(t.TempDir(), "server")
-		check(t, os.WriteFile(program, must(io.ReadAll(files)), header.FileInfo().Mode()))
+		must.Succeed(t, os.WriteFile(program, must.Value(io.ReadAll(files)), header.FileInfo().Mode()))
 		return program
 	}
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const (
@@ -46,7 +47,7 @@ func TestAuditOfADump(t *testing.T) {
 }
 
 func TestAuditPageIsSelfContainedAndKeepsMarkupAsText(t *testing.T) {
-	page := must(html.Parse(strings.NewReader(guardrails(t, "audit", dump, "--config", stricter, "-o", "html").expect(t, 1).stdout)))(t)
+	page := must.Value(html.Parse(strings.NewReader(guardrails(t, "audit", dump, "--config", stricter, "-o", "html").expect(t, 1).stdout)))
 	var text, styles strings.Builder
 	for node := range page.Descendants() {
 		if node.Type == html.TextNode {
@@ -70,11 +71,11 @@ func TestAuditOfAClusterAgreesWithItsDump(t *testing.T) {
 	s := sharedSite(t)
 	// These objects date from before the add-on, which the trial profile stands in for.
 	for _, namespace := range []string{"audit-db", "audit-ml"} {
-		must(s.Tenant(t.Context(), namespace, map[string]string{"profile": "trial"}))(t)
+		must.Value(s.Tenant(t.Context(), namespace, map[string]string{"profile": "trial"}))
 	}
 	s.restart(t)
 	for _, d := range manifest.Read([]string{dump}, nil).Documents {
-		succeed(t, s.Apply(t.Context(), string(d.JSON)))
+		must.Succeed(t, s.Apply(t.Context(), string(d.JSON)))
 	}
 	for i := range live.PageSize {
 		pod := &corev1.Pod{
@@ -82,9 +83,9 @@ func TestAuditOfAClusterAgreesWithItsDump(t *testing.T) {
 			Spec:       deployment("filler", nil, resources("cpu", "0", "memory", "1Mi")).Spec.Template.Spec,
 		}
 		// Pods are refused until the controllers have made the default account and the quota's status.
-		succeed(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error { return s.Client.Create(ctx, pod) }))
+		sandbox.Await(t, func(ctx context.Context) error { return s.Client.Create(ctx, pod) })
 	}
-	must(s.Clientset.AppsV1().Deployments("audit-db").Create(t.Context(), deployment("unbounded", nil, nil), metav1.CreateOptions{}))(t)
+	must.Value(s.Clientset.AppsV1().Deployments("audit-db").Create(t.Context(), deployment("unbounded", nil, nil), metav1.CreateOptions{}))
 
 	ours := func(r result) []audit.Finding {
 		return slices.DeleteFunc(decoded[audit.Report](t, r).Findings, func(f audit.Finding) bool {

@@ -8,11 +8,13 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 )
 
 // BenchmarkCheck runs the binary on VMs of 3.3 KB that each have their own disks, in 50 namespaces with quotas.
 func BenchmarkCheck(b *testing.B) {
-	must(binary())(b)
+	must.Value(binary())
 	for _, form := range []string{"documents", "list"} {
 		for _, vms := range []int{1000, 10000} {
 			b.Run(fmt.Sprintf("%s/%d", form, vms), func(b *testing.B) {
@@ -38,17 +40,17 @@ func BenchmarkCheck(b *testing.B) {
 func writeFleet(b *testing.B, vms int, asList bool) string {
 	const namespaces = 50
 	path, vm := file(b, ""), read(b, web)
-	out := must(os.Create(path))(b)
+	out := must.Value(os.Create(path))
 	write := func(document string) {
 		if asList {
 			document = "- " + strings.ReplaceAll(strings.TrimSpace(document), "\n", "\n  ") + "\n"
 		} else {
 			document = "---\n" + document
 		}
-		must(out.WriteString(document))(b)
+		must.Value(out.WriteString(document))
 	}
 	if asList {
-		must(out.WriteString("apiVersion: v1\nkind: List\nitems:\n"))(b)
+		must.Value(out.WriteString("apiVersion: v1\nkind: List\nitems:\n"))
 	}
 	for n := range namespaces {
 		write(edit(b, quota("limits.cpu: 1000, limits.memory: 4Ti, requests.storage: 100Ti"), "shop", fmt.Sprint("shop-", n)))
@@ -56,6 +58,6 @@ func writeFleet(b *testing.B, vms int, asList bool) string {
 	for i := range vms {
 		write(edit(b, vm, "web", fmt.Sprint("web-", i), "namespace: shop", fmt.Sprint("namespace: shop-", i%namespaces)))
 	}
-	succeed(b, out.Close())
+	must.Succeed(b, out.Close())
 	return path
 }

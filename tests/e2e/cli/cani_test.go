@@ -10,8 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/access"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 const askSetup = `
@@ -35,14 +36,14 @@ func TestCanI(t *testing.T) {
 	s := sharedSite(t)
 	vm := edit(t, read(t, web), "namespace: shop", "namespace: ask")
 	stored := edit(t, vm, "web", "stored", "  labels:\n    harvesterhci.io/creator", "  labels:\n    guardrails.harvesterhci.io/protected: \"true\"\n    harvesterhci.io/creator")
-	succeed(t, s.Apply(t.Context(), askSetup+"---\n"+stored))
+	must.Succeed(t, s.Apply(t.Context(), askSetup+"---\n"+stored))
 	developer := []string{"--as", "alice", "--as-group", "developers"}
-	succeed(t, sandbox.Eventually(t.Context(), func(context.Context) error {
+	sandbox.Await(t, func(context.Context) error {
 		if r := s.run(t, append([]string{"can-i", "-f", file(t, vm)}, developer...)...); r.code != 0 {
 			return errors.New(r.stdout + r.stderr)
 		}
 		return nil
-	}))
+	})
 
 	for name, c := range map[string]struct {
 		manifest string
@@ -77,7 +78,7 @@ func TestCanI(t *testing.T) {
 
 	alice := kubeconfigOf(t, s.AsUser("alice", "developers"))
 	piped(t, stored, "can-i", "-f", "-", "--kubeconfig", alice).expect(t, 1, "no: patch")
-	account := kubeconfigOf(t, must(s.Token(t.Context(), sandbox.Account{Namespace: "ask", Name: "default"}))(t))
+	account := kubeconfigOf(t, must.Value(s.Token(t.Context(), sandbox.Account{Namespace: "ask", Name: "default"})))
 	piped(t, vm, "can-i", "-f", "-", "--as", "oncall", "--kubeconfig", account).expect(t, 2, "cannot impersonate")
 	s.run(t, "can-i", "-f", file(t, strings.Replace(vm, "kubevirt.io/v1", "example.com/v1", 1))).expect(t, 2, "the cluster does not serve")
 

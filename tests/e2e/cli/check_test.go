@@ -12,7 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const (
@@ -76,7 +77,7 @@ func TestConfigurationForms(t *testing.T) {
 		"values":       "replicas: 3\n" + values,
 		"every value":  edit(t, read(t, "../../../chart/values.yaml"), "\nconfig: {}\n", "\n"+values),
 		"Addon":        edit(t, read(t, "../../../chart/addon.yaml"), "# rules:", "rules:", "#   vm-grace-period: {maxSeconds: 3600}", "  vm-grace-period: {minSeconds: 300}"),
-		"rendered":     must(sandbox.Release{Values: values}.Render(t.Context()))(t),
+		"rendered":     must.Value(sandbox.Release{Values: values}.Render(t.Context())),
 		"from Windows": utf16(t, values),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -182,7 +183,7 @@ func TestMachineFormats(t *testing.T) {
 		Errors   []string `xml:"testsuite>testcase>error"`
 		Skipped  []string `xml:"testsuite>testcase>skipped"`
 	}
-	succeed(t, xml.Unmarshal([]byte(guardrails(t, append(inputs, "junit")...).expect(t, 2).stdout), &junit))
+	must.Succeed(t, xml.Unmarshal([]byte(guardrails(t, append(inputs, "junit")...).expect(t, 2).stdout), &junit))
 	if junit.Tests != 5 || len(junit.Failures) != 1 || !strings.Contains(junit.Failures[0], sharedDisk) || len(junit.Errors) != 1 || len(junit.Skipped) != 2 {
 		t.Errorf("%+v", junit)
 	}
@@ -201,17 +202,17 @@ func TestRules(t *testing.T) {
 func TestPolicyCases(t *testing.T) {
 	guardrails(t, "test", "../../../policies").expect(t, 0, " passed, 0 failed")
 	dir := t.TempDir()
-	succeed(t, os.CopyFS(dir, os.DirFS("../../../policies/promote-cidr")))
+	must.Succeed(t, os.CopyFS(dir, os.DirFS("../../../policies/promote-cidr")))
 	path := filepath.Join(dir, "policy.yaml")
-	succeed(t, os.WriteFile(path, []byte(edit(t, read(t, path), "[promote-cidr]", "[other]")), 0o600))
+	must.Succeed(t, os.WriteFile(path, []byte(edit(t, read(t, path), "[promote-cidr]", "[other]")), 0o600))
 	guardrails(t, "test", dir).expect(t, 1, "FAIL ", "want: deny [promote-cidr]", "got:  deny [other]")
 }
 
 func TestTenantChecksAgainstWhatItMayRead(t *testing.T) {
 	s := sharedSite(t)
-	tenant := kubeconfigOf(t, must(s.Tenant(t.Context(), "shop", nil))(t))
+	tenant := kubeconfigOf(t, must.Value(s.Tenant(t.Context(), "shop", nil)))
 	db, report, _ := strings.Cut(read(t, shop), "---\napiVersion: v1\nkind: Service\nmetadata: {name: db, namespace: shop}\n")
-	succeed(t, s.Apply(t.Context(), db))
+	must.Succeed(t, s.Apply(t.Context(), db))
 	piped(t, report, "check", "-", "--cluster", "--kubeconfig", tenant).expect(t, 1, sharedDisk, "note: using the default configuration", "storageclasses.storage.k8s.io is forbidden")
 	piped(t, db, "check", "-", "--cluster", "--kubeconfig", tenant).expect(t, 0)
 
@@ -264,7 +265,7 @@ func TestConfigMapNeedsItsKey(t *testing.T) {
 func TestExemptNamespacesFollowTheRelease(t *testing.T) {
 	const values = "{kubevirtNamespace: virt, config: {" + limitsRequired + "}}"
 	for name, text := range map[string]string{
-		"rendered": must(sandbox.Release{Namespace: "guard", Values: values}.Render(t.Context()))(t),
+		"rendered": must.Value(sandbox.Release{Namespace: "guard", Values: values}.Render(t.Context())),
 		"Addon":    "{apiVersion: harvesterhci.io/v1beta1, kind: Addon, metadata: {name: harvester-guardrails, namespace: guard}, spec: {valuesContent: '" + values + "'}}",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -278,11 +279,11 @@ func TestExemptNamespacesFollowTheRelease(t *testing.T) {
 func TestInstalledConfigMap(t *testing.T) {
 	s := sharedSite(t)
 	configMaps := s.Clientset.CoreV1().ConfigMaps(sandbox.Namespace)
-	original := must(configMaps.Get(t.Context(), check.AddonName, metav1.GetOptions{}))(t)
+	original := must.Value(configMaps.Get(t.Context(), check.AddonName, metav1.GetOptions{}))
 	install := func(data map[string]string) {
 		changed := original.DeepCopy()
 		changed.ResourceVersion, changed.Data = "", data
-		must(configMaps.Update(t.Context(), changed, metav1.UpdateOptions{}))(t)
+		must.Value(configMaps.Update(t.Context(), changed, metav1.UpdateOptions{}))
 	}
 	defer s.restart(t)
 	defer install(original.Data)
@@ -290,7 +291,7 @@ func TestInstalledConfigMap(t *testing.T) {
 	pod := file(t, workload("v1", "Pod", "name: p"))
 	install(map[string]string{"kubevirtNamespace": "kube-virt", "config.yaml": limitsRequired})
 	for _, namespace := range []string{"kube-virt", "not-virt"} {
-		must(s.Tenant(t.Context(), namespace, nil))(t)
+		must.Value(s.Tenant(t.Context(), namespace, nil))
 	}
 	for _, args := range [][]string{{"check", pod, "--cluster"}, {"check", pod, "--cluster", "--config", file(t, limitsRequired)}} {
 		s.run(t, append(args, "-n", "kube-virt")...).expect(t, 0, "0 denied")

@@ -22,8 +22,9 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/access"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 var policyWarning = regexp.MustCompile(`^Validation failed for ValidatingAdmissionPolicy '[^']+' with binding '[^']+': `)
@@ -69,9 +70,9 @@ func disagreement(offline check.Result, refusal error, warnings []string) error 
 // submit makes a write and reports whether it was admitted. The test fails unless the answer is that of check.
 func submit(t *testing.T, cluster *live.Cluster, obj *unstructured.Unstructured, offline check.Result) bool {
 	t.Helper()
-	resource := cluster.Dynamic.Resource(must(cluster.Mapping(obj.GroupVersionKind()))(t).Resource).Namespace(obj.GetNamespace())
+	resource := cluster.Dynamic.Resource(must.Value(cluster.Mapping(obj.GroupVersionKind())).Resource).Namespace(obj.GetNamespace())
 	if offline.Operation == "update" {
-		obj.SetResourceVersion(must(resource.Get(t.Context(), obj.GetName(), metav1.GetOptions{}))(t).GetResourceVersion())
+		obj.SetResourceVersion(must.Value(resource.Get(t.Context(), obj.GetName(), metav1.GetOptions{})).GetResourceVersion())
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
@@ -90,7 +91,7 @@ func submit(t *testing.T, cluster *live.Cluster, obj *unstructured.Unstructured,
 		return nil
 	})
 	if mismatch != nil {
-		t.Fatalf("%s of %s\n%v", offline.Operation, must(obj.MarshalJSON())(t), mismatch)
+		t.Fatalf("%s of %s\n%v", offline.Operation, must.Value(obj.MarshalJSON()), mismatch)
 	}
 	return refusal == nil
 }
@@ -108,16 +109,16 @@ func TestRandomWritesGetOneVerdict(t *testing.T) {
 	s, g := sharedSite(t), generator{rand.New(rand.NewPCG(2026, 5))}
 	for n := range namespaces {
 		meta := metav1.ObjectMeta{Name: fmt.Sprint("random-", n), Labels: map[string]string{"profile": []string{"none", "strict", "trial", "cel", "strict"}[n%5]}}
-		succeed(t, s.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: meta}))
+		must.Succeed(t, s.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: meta}))
 		for i := range 5 {
-			must(s.Clientset.CoreV1().PersistentVolumeClaims(meta.Name).Create(t.Context(), g.claim(fmt.Sprint("disk-", i)), metav1.CreateOptions{}))(t)
+			must.Value(s.Clientset.CoreV1().PersistentVolumeClaims(meta.Name).Create(t.Context(), g.claim(fmt.Sprint("disk-", i)), metav1.CreateOptions{}))
 		}
 		if hard := pick(g, nil, resources("limits.cpu", "6", "requests.storage", "80Gi"), resources("limits.memory", "12Gi"), resources("requests.memory", "8Gi", "requests.cpu", "500m")); hard != nil {
-			succeed(t, s.Client.Create(t.Context(), &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: meta.Name, Name: "budget"}, Spec: corev1.ResourceQuotaSpec{Hard: hard}}))
+			must.Succeed(t, s.Client.Create(t.Context(), &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: meta.Name, Name: "budget"}, Spec: corev1.ResourceQuotaSpec{Hard: hard}}))
 		}
 	}
 	s.restart(t)
-	cluster := must(live.Connect(s.Config))(t)
+	cluster := must.Value(live.Connect(s.Config))
 
 	// The first round creates. The second also edits the VMs that the first got in.
 	written, stored, seen := map[string]*kubevirtv1.VirtualMachine{}, map[string]*kubevirtv1.VirtualMachine{}, map[string]int{}
@@ -132,7 +133,7 @@ func TestRandomWritesGetOneVerdict(t *testing.T) {
 				obj = g.edited(vm)
 			}
 			manifests = append(manifests, obj)
-			fmt.Fprintf(&text, "---\n%s", must(yaml.Marshal(obj))(t))
+			fmt.Fprintf(&text, "---\n%s", must.Value(yaml.Marshal(obj)))
 		}
 		path := file(t, text.String())
 		fromCluster := s.run(t, "check", path, "--cluster", "-o", "json").expect(t, 1)
@@ -149,7 +150,7 @@ func TestRandomWritesGetOneVerdict(t *testing.T) {
 				obj = asHarvesterMutates(vm, stored[id(vm)])
 			}
 			sent := &unstructured.Unstructured{}
-			succeed(t, sent.UnmarshalJSON(must(json.Marshal(obj))(t)))
+			must.Succeed(t, sent.UnmarshalJSON(must.Value(json.Marshal(obj))))
 			admitted := submit(t, cluster, sent, results[i])
 			if admitted && isVM {
 				written[id(vm)], stored[id(vm)] = vm, obj.(*kubevirtv1.VirtualMachine)

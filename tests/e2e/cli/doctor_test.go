@@ -21,7 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/doctor"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const (
@@ -42,17 +43,17 @@ func ref(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
 func (s *site) change(t *testing.T, obj *unstructured.Unstructured, patch string) {
 	t.Helper()
 	ctx, saved := context.WithoutCancel(t.Context()), obj.DeepCopy()
-	succeed(t, s.Client.Get(ctx, client.ObjectKeyFromObject(obj), saved))
+	must.Succeed(t, s.Client.Get(ctx, client.ObjectKeyFromObject(obj), saved))
 	saved.SetUID("")
 	if patch == "" {
-		succeed(t, s.Client.Delete(ctx, obj))
+		must.Succeed(t, s.Client.Delete(ctx, obj))
 		saved.SetResourceVersion("")
-		t.Cleanup(func() { succeed(t, s.Client.Create(ctx, saved)) })
+		t.Cleanup(func() { must.Succeed(t, s.Client.Create(ctx, saved)) })
 		return
 	}
-	succeed(t, s.Client.Patch(ctx, obj.DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(patch))))
+	must.Succeed(t, s.Client.Patch(ctx, obj.DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(patch))))
 	t.Cleanup(func() {
-		succeed(t, sandbox.Eventually(ctx, func(ctx context.Context) error {
+		must.Succeed(t, sandbox.Eventually(ctx, func(ctx context.Context) error {
 			current := obj.DeepCopy()
 			if err := s.Client.Get(ctx, client.ObjectKeyFromObject(obj), current); err != nil {
 				return err
@@ -66,9 +67,9 @@ func (s *site) change(t *testing.T, obj *unstructured.Unstructured, patch string
 // add creates objects that last until the test ends.
 func (s *site) add(t *testing.T, manifests string) {
 	t.Helper()
-	for _, obj := range must(sandbox.Decode(manifests))(t) {
-		succeed(t, s.Client.Create(t.Context(), obj))
-		t.Cleanup(func() { succeed(t, s.Client.Delete(context.WithoutCancel(t.Context()), obj)) })
+	for _, obj := range must.Value(sandbox.Decode(manifests)) {
+		must.Succeed(t, s.Client.Create(t.Context(), obj))
+		t.Cleanup(func() { must.Succeed(t, s.Client.Delete(context.WithoutCancel(t.Context()), obj)) })
 	}
 }
 
@@ -81,7 +82,7 @@ func (s *site) diagnose(t *testing.T, check string, status doctor.Status, messag
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	succeed(t, sandbox.Eventually(ctx, func(context.Context) error {
+	must.Succeed(t, sandbox.Eventually(ctx, func(context.Context) error {
 		r := s.run(t, append([]string{"doctor", "-o", "json"}, flags...)...)
 		if !slices.ContainsFunc(decoded[[]doctor.Finding](t, r), func(f doctor.Finding) bool {
 			return f.Check == check && f.Status == status && strings.Contains(f.Message, message) && (f.Remedy == "") == (status == doctor.OK)
@@ -95,14 +96,15 @@ func (s *site) diagnose(t *testing.T, check string, status doctor.Status, messag
 // awaitHealthy is the twin of every fault: with none injected, every check is ok.
 func (s *site) awaitHealthy(t *testing.T) {
 	t.Helper()
-	succeed(t, sandbox.Eventually(t.Context(), func(context.Context) error {
+	sandbox.Await(t, func(context.Context) error {
 		r := s.run(t, "doctor", "-o", "json")
 		findings := decoded[[]doctor.Finding](t, r)
 		if r.code != 0 || len(findings) != 9 || slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status != doctor.OK }) {
 			return fmt.Errorf("exit code %d and %s", r.code, r.stdout)
 		}
 		return nil
-	}))
+	})
+
 }
 
 // The sandbox has no nodes, so the test stands in for the kubelet. Nothing connects to these addresses.
@@ -200,7 +202,7 @@ func TestDoctor(t *testing.T) {
 		s.run(t, "can-i", "-f", file(t, edit(t, read(t, web), "namespace: shop", "namespace: default"))).expect(t, 1, "could not be called")
 
 		var open []string
-		for i := range must(s.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(t.Context(), sandbox.Name, metav1.GetOptions{}))(t).Webhooks {
+		for i := range must.Value(s.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(t.Context(), sandbox.Name, metav1.GetOptions{})).Webhooks {
 			open = append(open, strings.Trim(replace(fmt.Sprintf("/webhooks/%d/failurePolicy", i), `"Ignore"`), "[]"))
 		}
 		s.change(t, validating, "["+strings.Join(open, ",")+"]")
@@ -218,14 +220,14 @@ func TestDoctor(t *testing.T) {
 			replica.Args = nil
 			s.restart(t)
 		})
-		succeed(t, replica.Start(t.Context()))
+		must.Succeed(t, replica.Start(t.Context()))
 		direct := "--webhook-address=" + replica.Address
 		s.diagnose(t, "ca-bundle", doctor.Fail, "the API server does not trust the served certificate: x509:")
 		s.diagnose(t, "ca-bundle", doctor.Fail, "does not verify the served certificate", direct)
 		s.diagnose(t, "expiry", doctor.Warn, "the served certificate expires on", direct)
 
 		bundle := func(certificate []byte) string {
-			return replace("/webhooks/0/clientConfig/caBundle", string(must(json.Marshal(certificate))(t)))
+			return replace("/webhooks/0/clientConfig/caBundle", string(must.Value(json.Marshal(certificate))))
 		}
 		s.change(t, validating, bundle(served))
 		s.diagnose(t, "canary", doctor.OK, "is denied")
@@ -244,12 +246,12 @@ func TestDoctor(t *testing.T) {
 func selfSigned(t *testing.T, dir string, expires time.Time) []byte {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(rand.Reader)
-	succeed(t, err)
+	must.Succeed(t, err)
 	template := &x509.Certificate{DNSNames: []string{sandbox.Name + "." + sandbox.Namespace + ".svc"}, NotBefore: expires.AddDate(-1, 0, 0), NotAfter: expires}
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)})
-	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))(t)})
-	succeed(t, os.WriteFile(filepath.Join(dir, "tls.crt"), certificate, 0o600))
-	succeed(t, os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must.Value(x509.CreateCertificate(rand.Reader, template, template, public, private))})
+	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Value(x509.MarshalPKCS8PrivateKey(private))})
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "tls.crt"), certificate, 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
 	return certificate
 }
 

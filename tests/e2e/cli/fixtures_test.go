@@ -10,7 +10,8 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/fixtures"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/tests/internal/fixtures"
 )
 
 func manifestsOf(t *testing.T, resourceVersion string, objects ...client.Object) manifest.Set {
@@ -18,7 +19,7 @@ func manifestsOf(t *testing.T, resourceVersion string, objects ...client.Object)
 	for _, obj := range objects {
 		copied := fixtures.Unstructured(obj)
 		copied.SetResourceVersion(resourceVersion)
-		text = slices.Concat(text, []byte("---\n"), must(yaml.Marshal(copied))(t))
+		text = slices.Concat(text, []byte("---\n"), must.Value(yaml.Marshal(copied)))
 	}
 	return manifest.Parse("fixture", text)
 }
@@ -32,14 +33,14 @@ func TestFixturesGetOneVerdict(t *testing.T) {
 			continue
 		}
 		t.Run(c.String(), func(t *testing.T) {
-			world := must(check.NewWorld(must(check.ParseConfig("config", []byte(fixtures.Config(c))))(t), nil, "default"))(t)
+			world := must.Value(check.NewWorld(must.Value(check.ParseConfig("config", []byte(fixtures.Config(c)))), nil, "default"))
 			world.AddState(manifestsOf(t, "1", slices.Concat(fixtures.Seed(), fixtures.Shared(), c.Cluster.HarvesterSettings(), c.Stored())...))
 			world.Complete()
-			report := must(world.Check(t.Context(), manifestsOf(t, "", c.New), time.Now()))(t)
+			report := must.Value(world.Check(t.Context(), manifestsOf(t, "", c.New), time.Now()))
 			if len(report.Problems) > 0 || len(report.Results) != 1 || report.Summary.NotEvaluated > 0 {
 				t.Fatalf("%+v", report)
 			}
-			server, result := must(c.Judge())(t), report.Results[0]
+			server, result := must.Value(c.Judge()), report.Results[0]
 			level := map[fixtures.Verdict]check.Level{
 				fixtures.Deny: check.Deny, fixtures.Retry: check.Deny, fixtures.Audit: check.Audit, fixtures.Warn: check.Warn, fixtures.Allow: check.Warn,
 			}[server.Verdict]

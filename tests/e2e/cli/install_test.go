@@ -6,23 +6,24 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox/tools"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 )
 
 func kubectl(t *testing.T) string {
 	t.Helper()
-	return must(must(tools.Kubernetes(os.Getenv("GUARDRAILS_KUBERNETES")))(t).Path(t.Context(), "kubectl"))(t)
+	return must.Value(must.Value(tools.Kubernetes(os.Getenv("GUARDRAILS_KUBERNETES"))).Path(t.Context(), "kubectl"))
 }
 
 func TestInstalledAndAsAKubectlPlugin(t *testing.T) {
 	bin := t.TempDir()
 	install := exec.CommandContext(t.Context(), "go", "install", "./cmd/guardrails")
-	install.Dir, install.Env = must(sandbox.RepositoryRoot())(t), append(os.Environ(), "GOBIN="+bin)
+	install.Dir, install.Env = must.Value(sandbox.RepositoryRoot()), append(os.Environ(), "GOBIN="+bin)
 	if output, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	succeed(t, os.Symlink("guardrails", filepath.Join(bin, "kubectl-guardrails")))
+	must.Succeed(t, os.Symlink("guardrails", filepath.Join(bin, "kubectl-guardrails")))
 	elsewhere := func(program string, args ...string) result {
 		cmd := exec.CommandContext(t.Context(), program, args...)
 		cmd.Dir, cmd.Env = bin, []string{"PATH=" + bin}

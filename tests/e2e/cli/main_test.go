@@ -15,8 +15,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox/tools"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 )
 
 var (
@@ -46,21 +47,6 @@ var binary = sync.OnceValues(func() (string, error) {
 	return tools.Build(context.Background(), root, "guardrails")
 })
 
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		succeed(t, err)
-		return value
-	}
-}
-
-func succeed(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 type result struct {
 	stdout, stderr string
 	code           int
@@ -84,7 +70,7 @@ func guardrails(t testing.TB, args ...string) result {
 
 func piped(t testing.TB, stdin string, args ...string) result {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), must(binary())(t), args...)
+	cmd := exec.CommandContext(t.Context(), must.Value(binary()), args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	return execute(t, cmd)
 }
@@ -123,13 +109,13 @@ func decoded[T any](t testing.TB, r result) T {
 func file(t testing.TB, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "input.yaml")
-	succeed(t, os.WriteFile(path, []byte(content), 0o600))
+	must.Succeed(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
 func read(t testing.TB, path string) string {
 	t.Helper()
-	return string(must(os.ReadFile(path))(t))
+	return string(must.Value(os.ReadFile(path)))
 }
 
 // edit replaces text that has to be there.

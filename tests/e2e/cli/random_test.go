@@ -14,8 +14,8 @@ import (
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 // A generator makes manifests that are near the rules' limits and often collide. It is deterministic.

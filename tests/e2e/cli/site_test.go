@@ -14,7 +14,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 // A site is a cluster that has a webhook authorizer in front of RBAC, and the add-on with one replica.
@@ -68,7 +69,7 @@ func authorize(w http.ResponseWriter, r *http.Request) {
 
 func sharedSite(t *testing.T) *site {
 	t.Helper()
-	return must(startSite())(t)
+	return must.Value(startSite())
 }
 
 // run runs a command as the administrator.
@@ -80,7 +81,7 @@ func (s *site) run(t *testing.T, args ...string) result {
 func kubeconfigOf(t *testing.T, config *rest.Config) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	succeed(t, sandbox.WriteKubeconfig(config, path))
+	must.Succeed(t, sandbox.WriteKubeconfig(config, path))
 	return path
 }
 
@@ -88,7 +89,7 @@ func kubeconfigOf(t *testing.T, config *rest.Config) string {
 func (s *site) restart(t *testing.T) {
 	t.Helper()
 	s.addon.Replicas[0].Kill()
-	succeed(t, s.addon.Start(context.WithoutCancel(t.Context())))
+	must.Succeed(t, s.addon.Start(context.WithoutCancel(t.Context())))
 }
 
 // siteValues leave namespaces without a profile label at the defaults.

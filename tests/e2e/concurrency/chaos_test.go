@@ -15,8 +15,9 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const (
@@ -103,7 +104,7 @@ func (h *harness) testChaos(t *testing.T, seed int) {
 	}
 	h.injectFaults(t, newDice(seed, 100), func() {
 		for until := counts.requests.Load() + chaosStep; counts.requests.Load() < until; time.Sleep(10 * time.Millisecond) {
-			must(t, ctx.Err())
+			must.Succeed(t, ctx.Err())
 		}
 	})
 	stop()
@@ -126,7 +127,7 @@ func (h *harness) injectFaults(t *testing.T, d *dice, someRequests func()) {
 	kill := func(replica *sandbox.Replica) {
 		replica.Kill()
 		someRequests()
-		must(t, replica.Start(t.Context()))
+		must.Succeed(t, replica.Start(t.Context()))
 	}
 	delay := func(resource string) func(*sandbox.Replica) {
 		return func(replica *sandbox.Replica) {
@@ -135,7 +136,7 @@ func (h *harness) injectFaults(t *testing.T, d *dice, someRequests func()) {
 			replica.Faults.DelayWatches(resource, 0)
 		}
 	}
-	restartAPIServer := func(*sandbox.Replica) { must(t, h.RestartAPIServer(t.Context())) }
+	restartAPIServer := func(*sandbox.Replica) { must.Succeed(t, h.RestartAPIServer(t.Context())) }
 	for range scaled(1, 3) {
 		faults := []func(*sandbox.Replica){
 			kill, kill, restartAPIServer,

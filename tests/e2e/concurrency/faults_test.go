@@ -21,8 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 func isLedgerWrite(r *http.Request) bool {
@@ -93,7 +94,7 @@ func (h *harness) addRival(t *testing.T, namespace string, admit func(*admission
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	t.Cleanup(server.Close)
-	must(t, h.Client.Create(t.Context(), &registrationv1.ValidatingWebhookConfiguration{
+	must.Succeed(t, h.Client.Create(t.Context(), &registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "rival-" + namespace},
 		Webhooks: []registrationv1.ValidatingWebhook{{
 			Name: "rival.example.com", AdmissionReviewVersions: []string{"v1"},
@@ -108,10 +109,11 @@ func (h *harness) addRival(t *testing.T, namespace string, admit func(*admission
 			}},
 		}},
 	}))
-	must(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		if err := h.Client.Create(ctx, build.VM(namespace, "probe").Obj(), client.DryRunAll); err != nil || called.Load() {
 			return err
 		}
 		return errors.New("the second webhook is not called yet")
-	}))
+	})
+
 }

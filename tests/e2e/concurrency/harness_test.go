@@ -19,8 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 func scaled(short, full int) int {
@@ -46,7 +47,7 @@ func newCluster(t *testing.T) *harness {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return withoutRetryAfter{next} })
 	var err error
 	h.impatient, err = sandbox.NewClient(config)
-	must(t, err)
+	must.Succeed(t, err)
 	return h
 }
 
@@ -68,25 +69,18 @@ func (w withoutRetryAfter) RoundTrip(request *http.Request) (*http.Response, err
 	return response, err
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (h *harness) namespace(t *testing.T) string {
 	t.Helper()
 	name := fmt.Sprintf("tenant-%d", h.namespaces.Add(1))
-	must(t, h.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	must.Succeed(t, h.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	return name
 }
 
 // limitCPU returns once every replica enforces the quota.
 func (h *harness) limitCPU(t *testing.T, namespace, cpu string) {
 	t.Helper()
-	must(t, h.Client.Create(t.Context(), build.Quota(namespace, "compute", "limits.cpu", cpu)))
-	must(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
+	must.Succeed(t, h.Client.Create(t.Context(), build.Quota(namespace, "compute", "limits.cpu", cpu)))
+	must.Succeed(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
 		return denied(h.Client.Create(ctx, build.VM(namespace, "huge").Size(1000, "4Gi").Running().Obj(), client.DryRunAll), "[vm-quota]")
 	}))
 }
@@ -144,7 +138,7 @@ func (h *harness) ledger(ctx context.Context, namespace string) (*corev1.ConfigM
 
 func (h *harness) awaitEntries(t *testing.T, namespace string, want int) {
 	t.Helper()
-	must(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		stored, err := h.ledger(ctx, namespace)
 		if err != nil {
 			return err
@@ -154,5 +148,6 @@ func (h *harness) awaitEntries(t *testing.T, namespace string, want int) {
 			return fmt.Errorf("want %d entries in the ledger of %s: %v", want, namespace, stored.Data)
 		}
 		return err
-	}))
+	})
+
 }

@@ -11,7 +11,8 @@ import (
 
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 )
 
 // holding is what one stored object takes. It is worked out here from KubeVirt's
@@ -42,7 +43,7 @@ type etcdEvent struct {
 func (h *harness) history(t *testing.T, namespace string) history {
 	t.Helper()
 	end := build.VM(h.namespace(t), "end-of-history").Obj()
-	must(t, h.Client.Create(t.Context(), end))
+	must.Succeed(t, h.Client.Create(t.Context(), end))
 	type watch struct {
 		Key      []byte `json:"key"`
 		RangeEnd []byte `json:"range_end"`
@@ -50,9 +51,9 @@ func (h *harness) history(t *testing.T, namespace string) history {
 	}
 	body := build.JSON(map[string]watch{"create_request": {[]byte("/registry/kubevirt.io/virtual"), []byte("/registry/kubevirt.io/w"), 1}})
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, h.EtcdURL()+"/v3/watch", bytes.NewReader(body))
-	must(t, err)
+	must.Succeed(t, err)
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
+	must.Succeed(t, err)
 	defer response.Body.Close()
 
 	var replayed history
@@ -103,11 +104,11 @@ func (h *history) check(revision string, changed holding, stored map[string]hold
 func holdingOf(t *testing.T, key string, value []byte) holding {
 	if strings.Contains(key, "/virtualmachineinstances/") {
 		var vmi kubevirtv1.VirtualMachineInstance
-		must(t, json.Unmarshal(value, &vmi))
+		must.Succeed(t, json.Unmarshal(value, &vmi))
 		return holdingOfSpec(vmi.Name, &vmi.Spec, true)
 	}
 	var vm kubevirtv1.VirtualMachine
-	must(t, json.Unmarshal(value, &vm))
+	must.Succeed(t, json.Unmarshal(value, &vm))
 	spec := &vm.Spec.Template.Spec
 	for _, request := range vm.Status.VolumeRequests {
 		spec.Volumes = append(spec.Volumes, kubevirtv1.Volume{

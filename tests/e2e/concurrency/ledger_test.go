@@ -17,9 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 // holdInFlight has VM "a" admitted with claim "d" and not stored, until land is called.
@@ -38,7 +39,7 @@ func (h *harness) holdInFlight(t *testing.T, namespace string) (land func()) {
 	h.awaitEntries(t, namespace, 1)
 	return func() {
 		release()
-		must(t, <-stored)
+		must.Succeed(t, <-stored)
 	}
 }
 
@@ -80,7 +81,7 @@ func TestLedger(t *testing.T) {
 		subtests["heals when "+name] = func(t *testing.T) {
 			namespace := h.namespace(t)
 			land := h.holdInFlight(t, namespace)
-			must(t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			must.Succeed(t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
 				stored, err := h.ledger(t.Context(), namespace)
 				if err != nil {
 					return err
@@ -93,13 +94,14 @@ func TestLedger(t *testing.T) {
 				expectRetry(t, err, "try again")
 			}
 			// What takes nothing does not wait.
-			must(t, h.impatient.Create(t.Context(), build.VM(namespace, "diskless").Obj()))
+			must.Succeed(t, h.impatient.Create(t.Context(), build.VM(namespace, "diskless").Obj()))
 			land()
 			h.awaitEntries(t, namespace, 0)
-			must(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+			sandbox.Await(t, func(ctx context.Context) error {
 				return h.impatient.Create(ctx, build.VM(namespace, "c").Disk("other").Obj())
-			}))
-			must(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `attached for writing to VM "a"`))
+			})
+
+			must.Succeed(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `attached for writing to VM "a"`))
 			if stored := h.history(t, namespace); len(stored.twoWriters) > 0 {
 				t.Errorf("stored history: %+v", stored)
 			}
@@ -109,10 +111,10 @@ func TestLedger(t *testing.T) {
 
 	t.Run("warn mode records its claims", func(t *testing.T) {
 		namespace := h.namespace(t)
-		must(t, h.Client.Create(t.Context(), build.VM(namespace, "holder").Disk("d").Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "holder").Disk("d").Obj()))
 		h.awaitEntries(t, namespace, 0)
-		must(t, h.Upgrade(t.Context(), "config: {mode: warn}"))
-		must(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
+		must.Succeed(t, h.Upgrade(t.Context(), "config: {mode: warn}"))
+		must.Succeed(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
 			return h.Client.Create(ctx, build.VM(namespace, "a").Disk("d").Obj(), client.DryRunAll)
 		}))
 		h.holdInFlight(t, namespace)()
@@ -127,31 +129,32 @@ func (h *harness) testRefusedElsewhere(t *testing.T) {
 	}
 	expectRetry(t, h.impatient.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `PVC "d" is being attached to VM "a" by another request`)
 	h.awaitEntries(t, namespace, 0)
-	must(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
+	must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
 }
 
 func (h *harness) testDryRun(t *testing.T) {
 	namespace := h.namespace(t)
-	must(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj(), client.DryRunAll))
+	must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj(), client.DryRunAll))
 	if _, err := h.ledger(t.Context(), namespace); err == nil {
 		t.Error("a dry run made a ledger")
 	}
-	must(t, h.impatient.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
+	must.Succeed(t, h.impatient.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
 	h.awaitEntries(t, namespace, 0)
 }
 
 func (h *harness) testCollected(t *testing.T) {
 	namespace := h.namespace(t)
-	must(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()))
+	must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()))
 	stored, err := h.ledger(t.Context(), namespace)
-	must(t, err)
-	must(t, h.Client.Delete(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
-	must(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	must.Succeed(t, err)
+	must.Succeed(t, h.Client.Delete(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
+	sandbox.Await(t, func(ctx context.Context) error {
 		if err := h.Client.Get(ctx, client.ObjectKeyFromObject(stored), stored); !apierrors.IsNotFound(err) {
 			return errors.Join(errors.New("the ledger is still there"), err)
 		}
 		return nil
-	}))
+	})
+
 }
 
 // A create whose object is gone before anyone looked must not be taken for one that is still in flight.
@@ -159,7 +162,7 @@ func (h *harness) testCreateThenDelete(t *testing.T) {
 	namespace := h.namespace(t)
 	for i := range 10 {
 		vm := build.VM(namespace, fmt.Sprint("vm-", i)).Disk("d").Obj()
-		must(t, h.impatient.Create(t.Context(), vm))
-		must(t, h.Client.Delete(t.Context(), vm))
+		must.Succeed(t, h.impatient.Create(t.Context(), vm))
+		must.Succeed(t, h.Client.Delete(t.Context(), vm))
 	}
 }

@@ -7,7 +7,8 @@ import (
 
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 )
 
 const contenders = 8
@@ -26,10 +27,10 @@ func everyPath(t *testing.T, h *harness, vm build.VMBuilder, claim string, i int
 	case 1:
 		return func() error { return h.Client.Create(t.Context(), vm.Disk(claim).VMI()) }
 	case 2:
-		must(t, h.Client.Create(t.Context(), vm.Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), vm.Obj()))
 		return func() error { return h.Client.Update(t.Context(), vm.Disk(claim).Obj()) }
 	default:
-		must(t, h.Client.Create(t.Context(), vm.Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), vm.Obj()))
 		return func() error { return h.Client.Status().Update(t.Context(), vm.RequestHotplug(claim).Obj()) }
 	}
 }
@@ -51,7 +52,7 @@ func (h *harness) raceForClaim(t *testing.T, namespace string, round int, prepar
 	}
 	for _, err := range errs {
 		if err != nil && len(winners) == 1 {
-			must(t, errors.Join(denied(err, "[pvc-single-writer]"), denied(err, fmt.Sprintf("%q", name(winners[0])))))
+			must.Succeed(t, errors.Join(denied(err, "[pvc-single-writer]"), denied(err, fmt.Sprintf("%q", name(winners[0])))))
 		}
 	}
 	return winners
@@ -65,7 +66,7 @@ func (h *harness) raceForQuota(t *testing.T) (admitted int, stored history) {
 	vms := make([]build.VMBuilder, 64)
 	for i := range vms {
 		vms[i] = build.VM(namespace, fmt.Sprintf("vm-%d", i)).Strategy(kubevirtv1.RunStrategyManual)
-		must(t, h.Client.Create(t.Context(), vms[i].Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), vms[i].Obj()))
 	}
 	for _, err := range together(len(vms), func(i int) error {
 		if i%2 == 0 {
@@ -76,7 +77,7 @@ func (h *harness) raceForQuota(t *testing.T) (admitted int, stored history) {
 		if err == nil {
 			admitted++
 		} else {
-			must(t, denied(err, `exceeds limits.cpu of quota "compute"`))
+			must.Succeed(t, denied(err, `exceeds limits.cpu of quota "compute"`))
 		}
 	}
 	return admitted, h.history(t, namespace)
@@ -135,13 +136,13 @@ func TestRaces(t *testing.T) {
 		for range scaled(1, 5) {
 			namespace := h.namespace(t)
 			h.limitCPU(t, namespace, "403")
-			must(t, errors.Join(together(200, func(i int) error {
+			must.Succeed(t, errors.Join(together(200, func(i int) error {
 				vm := build.VM(namespace, "").Running().Disk(fmt.Sprintf("disk-%d", i))
 				vm.GenerateName = "vm-"
 				return h.Client.Create(t.Context(), vm.Obj())
 			})...))
 			// The quota fits exactly these, so nothing was counted twice and nothing was missed.
-			must(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "one-more").Running().Obj()), "used 403, limit 403"))
+			must.Succeed(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "one-more").Running().Obj()), "used 403, limit 403"))
 			h.awaitEntries(t, namespace, 0)
 		}
 	})

@@ -13,8 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 // underLoad has four clients repeat a request for as long as disturb runs.
@@ -35,7 +36,7 @@ func underLoad(t *testing.T, request func(n int) error, disturb func()) {
 	}
 	defer func() {
 		stop()
-		must(t, clients.Wait())
+		must.Succeed(t, clients.Wait())
 		t.Logf("%d requests", sent.Load())
 	}()
 	disturb()
@@ -51,8 +52,8 @@ func TestRestarts(t *testing.T) {
 			return h.Client.Create(t.Context(), build.VM(namespace, fmt.Sprintf("vm-%05d", i)).Running().Disk(fmt.Sprint("disk-", i)).Obj())
 		})
 	}
-	must(t, filling.Wait())
-	must(t, h.Client.Create(t.Context(), build.Quota(namespace, "compute", "limits.cpu", fmt.Sprint(stored*2015, "m"))))
+	must.Succeed(t, filling.Wait())
+	must.Succeed(t, h.Client.Create(t.Context(), build.Quota(namespace, "compute", "limits.cpu", fmt.Sprint(stored*2015, "m"))))
 	h.Addon = sandbox.NewAddon(t, h.Cluster, sandbox.AddonOptions{Routing: sandbox.Passthrough, Args: []string{"--shutdown-delay=1s", "--drain-timeout=95s"}})
 
 	t.Run("a starting replica gives the right verdict or none", func(t *testing.T) {
@@ -90,7 +91,7 @@ func TestRestarts(t *testing.T) {
 			for range scaled(2, 3) {
 				replica.Kill()
 				started := time.Now()
-				must(t, replica.Start(t.Context()))
+				must.Succeed(t, replica.Start(t.Context()))
 				t.Logf("ready after %s with %d VMs stored", time.Since(started).Round(10*time.Millisecond), stored)
 				awaitMore(t, &verdicts, 30)
 			}
@@ -106,7 +107,7 @@ func TestRestarts(t *testing.T) {
 		burst := func(ctx context.Context) error {
 			return errors.Join(together(32, func(int) error { return h.Client.Create(ctx, build.VM(namespace, "probe").Obj(), client.DryRunAll) })...)
 		}
-		must(t, sandbox.Eventually(t.Context(), burst))
+		sandbox.Await(t, burst)
 		var admitted atomic.Int64
 		underLoad(t, func(n int) error {
 			defer admitted.Add(1)
@@ -118,7 +119,7 @@ func TestRestarts(t *testing.T) {
 		}, func() {
 			for range scaled(1, 3) {
 				awaitMore(t, &admitted, 20)
-				must(t, h.RollingRestart(t.Context()))
+				must.Succeed(t, h.RollingRestart(t.Context()))
 			}
 			awaitMore(t, &admitted, 20)
 		})
@@ -133,10 +134,11 @@ func TestRestarts(t *testing.T) {
 func awaitMore(t *testing.T, counter *atomic.Int64, more int64) {
 	t.Helper()
 	want := counter.Load() + more
-	must(t, sandbox.Eventually(t.Context(), func(context.Context) error {
+	sandbox.Await(t, func(context.Context) error {
 		if counter.Load() < want {
 			return errors.New("requests are not getting through")
 		}
 		return nil
-	}))
+	})
+
 }

@@ -8,8 +8,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 func TestStaleReplica(t *testing.T) {
@@ -23,7 +24,7 @@ func TestStaleReplica(t *testing.T) {
 		return thaw
 	}
 	awaitHeld := func(t *testing.T, namespace string) {
-		must(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
+		must.Succeed(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
 			return denied(h.Client.Create(ctx, build.VM(namespace, "b").Disk("d").Obj(), client.DryRunAll), `VM "a"`)
 		}))
 	}
@@ -31,7 +32,7 @@ func TestStaleReplica(t *testing.T) {
 	afterRetirement := func(t *testing.T) (namespace string) {
 		namespace = h.namespace(t)
 		freeze(t, "virtualmachines")
-		must(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()))
 		h.awaitEntries(t, namespace, 0)
 		h.Balancer.Pin(stale)
 		return namespace
@@ -39,14 +40,14 @@ func TestStaleReplica(t *testing.T) {
 
 	t.Run("the floor sends it to the API server", func(t *testing.T) {
 		namespace := afterRetirement(t)
-		must(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `PVC "d" is already attached for writing to VM "a"`))
-		must(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("other").Obj()))
+		must.Succeed(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `PVC "d" is already attached for writing to VM "a"`))
+		must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("other").Obj()))
 	})
 
 	t.Run("without the floor it admits the conflict", func(t *testing.T) {
 		h.cripple(t, withoutFloor)
 		namespace := afterRetirement(t)
-		must(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
 		if len(h.history(t, namespace).twoWriters) == 0 {
 			t.Error("the stored history does not show the two writers")
 		}
@@ -55,46 +56,47 @@ func TestStaleReplica(t *testing.T) {
 	t.Run("a stale copy of the ledger loses the write", func(t *testing.T) {
 		namespace := h.namespace(t)
 		h.Balancer.Pin(stale)
-		must(t, h.Client.Create(t.Context(), build.VM(namespace, "earlier").Disk("other").Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "earlier").Disk("other").Obj()))
 		freeze(t, sandbox.AllResources)
-		must(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()))
 		h.Balancer.Pin(stale)
-		must(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+		sandbox.Await(t, func(ctx context.Context) error {
 			err := h.impatient.Create(ctx, build.VM(namespace, "b").Disk("d").Obj())
 			if err == nil {
 				t.Fatal("the conflict was admitted")
 			}
 			return denied(err, `VM "a"`)
-		}))
+		})
+
 	})
 
 	t.Run("it does not deny on the word of a holder that has let go", func(t *testing.T) {
 		namespace := h.namespace(t)
 		a := build.VM(namespace, "a").Disk("d")
-		must(t, h.Client.Create(t.Context(), a.Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), a.Obj()))
 		awaitHeld(t, namespace)
 		thaw := freeze(t, "virtualmachines")
-		must(t, h.Client.Update(t.Context(), a.Detach("d").Obj()))
+		must.Succeed(t, h.Client.Update(t.Context(), a.Detach("d").Obj()))
 		h.Balancer.Pin(stale)
 		expectRetry(t, h.impatient.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), "the cache is behind")
 		thaw()
-		must(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
 	})
 
 	t.Run("it does not miss an instance that outlives its VM's claim", func(t *testing.T) {
 		namespace := h.namespace(t)
 		a := build.VM(namespace, "a").Running().Disk("d")
-		must(t, h.Client.Create(t.Context(), a.Obj()))
+		must.Succeed(t, h.Client.Create(t.Context(), a.Obj()))
 		awaitHeld(t, namespace)
 		thaw := freeze(t, "virtualmachineinstances")
 		controller, err := sandbox.NewClient(h.As(sandbox.KubeVirtController))
-		must(t, err)
-		must(t, controller.Create(t.Context(), a.OwnedVMI()))
-		must(t, h.Client.Update(t.Context(), a.Detach("d").Obj()))
+		must.Succeed(t, err)
+		must.Succeed(t, controller.Create(t.Context(), a.OwnedVMI()))
+		must.Succeed(t, h.Client.Update(t.Context(), a.Detach("d").Obj()))
 		h.Balancer.Pin(stale)
 		expectRetry(t, h.impatient.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), "the cache is behind")
 		thaw()
-		must(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `the running instance of VM "a"`))
+		must.Succeed(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `the running instance of VM "a"`))
 	})
 }
 

@@ -12,8 +12,9 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const negative = "[vm-grace-period] spec.template.spec.terminationGracePeriodSeconds: -1 seconds is negative"
@@ -79,7 +80,7 @@ tenants:
 	t.Run("audit records what disabled does not", func(t *testing.T) {
 		for mode, want := range map[string]bool{"audit": true, "disabled": false} {
 			e.configure(t, "mode: "+mode)
-			check(t, e.client.Create(t.Context(), withGrace("modes", "under-"+mode, -1)))
+			must.Succeed(t, e.client.Create(t.Context(), withGrace("modes", "under-"+mode, -1)))
 			recorded := slices.ContainsFunc(strings.Split(e.addon.Replicas[0].Log()+e.addon.Replicas[1].Log(), "\n"), func(line string) bool {
 				return strings.Contains(line, "under-"+mode) && strings.Contains(line, negative)
 			})
@@ -117,7 +118,7 @@ tenants:
 	e.expect(t, withGrace("selected", "vm", 601), warned(tooLong))
 	e.expect(t, build.VM("named-too", "own-labels-do-not-count").Grace(601).Label("tenant", "trial").Obj(), denied(tooLong))
 
-	check(t, e.Apply(t.Context(), "apiVersion: v1\nkind: Namespace\nmetadata: {name: named-too, labels: {tenant: trial}}"))
+	must.Succeed(t, e.Apply(t.Context(), "apiVersion: v1\nkind: Namespace\nmetadata: {name: named-too, labels: {tenant: trial}}"))
 	e.await(t, withGrace("named-too", "relabelled", 601), warned(tooLong))
 
 	e.namespace(t, "brand-new", trial)
@@ -157,28 +158,28 @@ func (e *env) testBadReload(t *testing.T) {
 	vm := withGrace("default", "vm", 600)
 	lastGood := ourConfigMap(sandbox.Name+"-last-good", "")
 	e.configure(t, good)
-	check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		var saved corev1.ConfigMap
 		err := e.Client.Get(ctx, client.ObjectKeyFromObject(lastGood), &saved)
 		if err == nil && !strings.Contains(saved.Data["config.yaml"], good) {
 			return fmt.Errorf("the last good copy is %q", saved.Data)
 		}
 		return err
-	}))
+	})
 
 	e.storeAndAwait(t, bad, `rules.vm-grace-period: unknown key \"maxSecs\"; did you mean \"maxSeconds\"?`)
 	e.expect(t, vm, denied(tooLong))
 
 	t.Run("a replica that restarts agrees with the other", func(t *testing.T) {
 		e.addon.Replicas[0].Kill()
-		check(t, e.addon.Replicas[0].Start(t.Context()))
+		must.Succeed(t, e.addon.Replicas[0].Start(t.Context()))
 		e.await(t, withGrace("default", "vm", -1), denied(negative))
 		e.expect(t, vm, denied(tooLong))
 	})
 	t.Run("with no good one ever, the rules warn", func(t *testing.T) {
-		check(t, e.Client.Delete(t.Context(), lastGood))
-		check(t, e.addon.RollingRestart(t.Context()))
-		check(t, e.addon.AwaitEnforcing(t.Context()))
+		must.Succeed(t, e.Client.Delete(t.Context(), lastGood))
+		must.Succeed(t, e.addon.RollingRestart(t.Context()))
+		must.Succeed(t, e.addon.AwaitEnforcing(t.Context()))
 		e.expect(t, withGrace("default", "vm", -1), warned(negative))
 		e.expect(t, vm, admitted)
 	})

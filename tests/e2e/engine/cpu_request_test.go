@@ -12,8 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const (
@@ -49,10 +50,10 @@ func (e *env) compareRequests(ctx context.Context, as client.Client, pod *corev1
 }
 
 func (e *env) overrideCPURequests(t *testing.T) {
-	check(t, client.IgnoreAlreadyExists(e.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "lab"}})))
+	must.Succeed(t, client.IgnoreAlreadyExists(e.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "lab"}})))
 	// Helm does not overwrite a key that someone else has set.
-	check(t, e.Client.Patch(t.Context(), ourConfigMap(sandbox.Name, ""), client.RawPatch(types.MergePatchType, []byte(`{"data":null}`))))
-	check(t, e.addon.Upgrade(t.Context(), `
+	must.Succeed(t, e.Client.Patch(t.Context(), ourConfigMap(sandbox.Name, ""), client.RawPatch(types.MergePatchType, []byte(`{"data":null}`))))
+	must.Succeed(t, e.addon.Upgrade(t.Context(), `
 config:
   tenants:
     - {name: earlier, namespaces: [class-production]}
@@ -64,14 +65,14 @@ config:
       namespaceSelector: {matchLabels: {use: class}}
       cpuRequestOverride: 50m
 `))
-	check(t, e.addon.AwaitEach(t.Context(), func(ctx context.Context) error {
+	must.Succeed(t, e.addon.AwaitEach(t.Context(), func(ctx context.Context) error {
 		return e.compareRequests(ctx, e.client, burstable("lab"), "10m")
 	}))
 }
 
 func (e *env) podWebhooks(t *testing.T) (count int) {
 	configurations, err := e.Clientset.AdmissionregistrationV1().MutatingWebhookConfigurations().List(t.Context(), metav1.ListOptions{})
-	check(t, err)
+	must.Succeed(t, err)
 	for _, configuration := range configurations.Items {
 		for _, webhook := range configuration.Webhooks {
 			if slices.Contains(webhook.Rules[0].Resources, "pods") {
@@ -95,7 +96,7 @@ func (e *env) testCPURequestOverride(t *testing.T) {
 	}
 	expect := func(t *testing.T, pod *corev1.Pod, want ...string) {
 		t.Helper()
-		check(t, e.compareRequests(t.Context(), e.client, pod, want...))
+		must.Succeed(t, e.compareRequests(t.Context(), e.client, pod, want...))
 	}
 
 	t.Run("each tenant has its value", func(t *testing.T) {
@@ -156,20 +157,20 @@ func (e *env) testCPURequestOverride(t *testing.T) {
 		launcher.Labels = map[string]string{"kubevirt.io": "virt-launcher"}
 		expect(t, launcher, "500m")
 		controller, err := sandbox.NewClient(e.As(sandbox.KubeVirtController))
-		check(t, err)
-		check(t, e.compareRequests(t.Context(), controller, burstable("lab"), "500m"))
+		must.Succeed(t, err)
+		must.Succeed(t, e.compareRequests(t.Context(), controller, burstable("lab"), "500m"))
 	})
 	t.Run("only on create", func(t *testing.T) {
 		pod := burstable("lab")
 		pod.Name = "stored"
-		check(t, e.client.Create(t.Context(), pod))
+		must.Succeed(t, e.client.Create(t.Context(), pod))
 		pod.Labels = map[string]string{"edited": "true"}
-		if calls := e.calls(cpuRoute, func() { check(t, e.client.Update(t.Context(), pod)) }); calls != 0 {
+		if calls := e.calls(cpuRoute, func() { must.Succeed(t, e.client.Update(t.Context(), pod)) }); calls != 0 {
 			t.Errorf("%d calls", calls)
 		}
 	})
 	t.Run("without the setting, the webhook goes again", func(t *testing.T) {
-		check(t, e.addon.Upgrade(t.Context(), "config: {tenants: [{name: lab, namespaces: [lab]}]}"))
+		must.Succeed(t, e.addon.Upgrade(t.Context(), "config: {tenants: [{name: lab, namespaces: [lab]}]}"))
 		if count := e.podWebhooks(t); count != 0 {
 			t.Errorf("%d webhooks still see pods", count)
 		}

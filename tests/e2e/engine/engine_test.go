@@ -14,8 +14,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 // The parts share one sandbox, and each sets the configuration that it needs.
@@ -47,22 +48,15 @@ func newEnv(t *testing.T, options sandbox.Options) *env {
 	config.WarningHandler = e
 	var err error
 	e.client, err = sandbox.NewClient(config)
-	check(t, err)
+	must.Succeed(t, err)
 	return e
 }
 
 func (e *env) HandleWarningHeader(_ int, _, text string) { e.warnings = append(e.warnings, text) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (e *env) namespace(t *testing.T, name string, labels map[string]string) {
 	t.Helper()
-	check(t, e.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}))
+	must.Succeed(t, e.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}))
 }
 
 func ourConfigMap(name, document string) *corev1.ConfigMap {
@@ -72,7 +66,7 @@ func ourConfigMap(name, document string) *corev1.ConfigMap {
 // store writes the ConfigMap directly, which is quicker than Helm and can write what the chart would refuse.
 func (e *env) store(t *testing.T, document string) {
 	t.Helper()
-	check(t, e.Client.Patch(t.Context(), ourConfigMap(sandbox.Name, document), client.Merge))
+	must.Succeed(t, e.Client.Patch(t.Context(), ourConfigMap(sandbox.Name, document), client.Merge))
 }
 
 // storeAndAwait returns once each replica has logged something about the document.
@@ -84,12 +78,13 @@ func (e *env) storeAndAwait(t *testing.T, document, logged string) {
 	}
 	e.store(t, document)
 	for r, seen := range before {
-		check(t, sandbox.Eventually(t.Context(), func(context.Context) error {
+		sandbox.Await(t, func(context.Context) error {
 			if !strings.Contains(r.Log()[seen:], logged) {
 				return fmt.Errorf("%s has not logged %q", r, logged)
 			}
 			return nil
-		}))
+		})
+
 	}
 }
 
@@ -133,7 +128,7 @@ func (e *env) compare(ctx context.Context, obj client.Object, want verdict) erro
 // await waits for a verdict at each replica.
 func (e *env) await(t *testing.T, obj client.Object, want verdict) {
 	t.Helper()
-	check(t, e.addon.AwaitEach(t.Context(), func(ctx context.Context) error { return e.compare(ctx, obj, want) }))
+	must.Succeed(t, e.addon.AwaitEach(t.Context(), func(ctx context.Context) error { return e.compare(ctx, obj, want) }))
 }
 
 // expect wants a verdict from each replica at the first try.

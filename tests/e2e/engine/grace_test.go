@@ -16,9 +16,10 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 const (
@@ -48,12 +49,12 @@ func (e *env) compareGrace(ctx context.Context, vm build.VMBuilder, want string)
 
 func (e *env) awaitGrace(t *testing.T, namespace, want string) {
 	t.Helper()
-	check(t, e.addon.AwaitEach(t.Context(), func(ctx context.Context) error { return e.compareGrace(ctx, withoutGrace(namespace), want) }))
+	must.Succeed(t, e.addon.AwaitEach(t.Context(), func(ctx context.Context) error { return e.compareGrace(ctx, withoutGrace(namespace), want) }))
 }
 
 func (e *env) setGraceSetting(t *testing.T, value string) {
 	t.Helper()
-	check(t, e.Apply(t.Context(), fmt.Sprintf("apiVersion: harvesterhci.io/v1beta1\nkind: Setting\nmetadata: {name: %s}\ndefault: '120'\nvalue: %q", object.SettingGracePeriod, value)))
+	must.Succeed(t, e.Apply(t.Context(), fmt.Sprintf("apiVersion: harvesterhci.io/v1beta1\nkind: Setting\nmetadata: {name: %s}\ndefault: '120'\nvalue: %q", object.SettingGracePeriod, value)))
 }
 
 func (e *env) testGracePeriodMutator(t *testing.T) {
@@ -74,7 +75,7 @@ tenants:
 	})
 	t.Run("within the tenant's range", func(t *testing.T) {
 		for namespace, want := range map[string]string{"patient": "300", "hasty": "20", "unguarded": unset} {
-			check(t, e.compareGrace(t.Context(), withoutGrace(namespace), want))
+			must.Succeed(t, e.compareGrace(t.Context(), withoutGrace(namespace), want))
 		}
 	})
 	t.Run("called only when there is something to fill", func(t *testing.T) {
@@ -85,7 +86,7 @@ tenants:
 			grace string
 			calls int
 		}{{withoutGrace("default"), "120", 1}, {withoutGrace("default").Grace(0), "0", 0}, {preferring, unset, 0}} {
-			if calls := e.calls(graceRoute, func() { check(t, e.compareGrace(t.Context(), c.vm, c.grace)) }); calls != c.calls {
+			if calls := e.calls(graceRoute, func() { must.Succeed(t, e.compareGrace(t.Context(), c.vm, c.grace)) }); calls != c.calls {
 				t.Errorf("grace period %s: %d calls, want %d", c.grace, calls, c.calls)
 			}
 		}
@@ -101,13 +102,13 @@ tenants:
 
 func (e *env) storedVM(t *testing.T, name string) build.VMBuilder {
 	vm := build.VM("default", name).Grace(33)
-	check(t, e.client.Create(t.Context(), vm.Obj()))
+	must.Succeed(t, e.client.Create(t.Context(), vm.Obj()))
 	return vm
 }
 
 func (e *env) dropGrace(t *testing.T, vm build.VMBuilder) string {
 	vm.Instance().TerminationGracePeriodSeconds = nil
-	check(t, e.client.Update(t.Context(), vm.Obj()))
+	must.Succeed(t, e.client.Update(t.Context(), vm.Obj()))
 	return graceOf(vm)
 }
 
@@ -119,13 +120,13 @@ func (e *env) testOnlyGraceIsPatched(t *testing.T) {
 
 	// reservedOverhead is newer than KubeVirt's Go types, and most of the example is unknown to ours.
 	example, err := os.ReadFile("../../../examples/vm.yaml")
-	check(t, err)
+	must.Succeed(t, err)
 	complete := strings.NewReplacer("namespace: demo", "namespace: default", "guest: 4Gi", "{guest: 4Gi, reservedOverhead: {memLock: Required}}").Replace(string(example))
 	lacking := strings.Replace(complete, "terminationGracePeriodSeconds: 120", "", 1)
 	objects, err := sandbox.Decode(complete + "---\n" + lacking)
-	check(t, err)
+	must.Succeed(t, err)
 	want, sent := objects[0], objects[1]
-	if calls := e.calls(graceRoute, func() { check(t, e.client.Create(t.Context(), sent, client.DryRunAll)) }); calls != 1 {
+	if calls := e.calls(graceRoute, func() { must.Succeed(t, e.client.Create(t.Context(), sent, client.DryRunAll)) }); calls != 1 {
 		t.Errorf("%d calls", calls)
 	}
 	if diff := cmp.Diff(want.Object["spec"], sent.Object["spec"]) + cmp.Diff(want.GetAnnotations(), sent.GetAnnotations()); diff != "" {
@@ -149,7 +150,7 @@ func (e *env) testAfterHarvestersMutator(t *testing.T) {
 		_, _ = w.Write(build.JSON(review))
 	}))
 	defer standIn.Close()
-	check(t, e.Apply(t.Context(), fmt.Sprintf(`
+	must.Succeed(t, e.Apply(t.Context(), fmt.Sprintf(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {name: harvester-mutator}
@@ -163,12 +164,12 @@ webhooks:
     failurePolicy: Ignore
 `, standIn.URL, build.JSON(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: standIn.Certificate().Raw})))))
 	e.awaitGrace(t, "mutated", "77")
-	if calls := e.calls(graceRoute, func() { check(t, e.compareGrace(t.Context(), withoutGrace("mutated"), "77")) }); calls != 0 {
+	if calls := e.calls(graceRoute, func() { must.Succeed(t, e.compareGrace(t.Context(), withoutGrace("mutated"), "77")) }); calls != 0 {
 		t.Errorf("our mutator got %d calls after Harvester's had filled the field", calls)
 	}
 
 	standIn.Close()
-	check(t, e.compareGrace(t.Context(), withoutGrace("mutated"), "120"))
+	must.Succeed(t, e.compareGrace(t.Context(), withoutGrace("mutated"), "120"))
 }
 
 // testMutatorsFailOpen leaves no replica running.
@@ -181,5 +182,5 @@ func (e *env) testMutatorsFailOpen(t *testing.T) {
 	if got := e.dropGrace(t, vm); got != unset {
 		t.Errorf("the grace period is %s, with no replica to fill it", got)
 	}
-	check(t, e.compareRequests(t.Context(), e.client, burstable("lab"), "500m"))
+	must.Succeed(t, e.compareRequests(t.Context(), e.client, burstable("lab"), "500m"))
 }

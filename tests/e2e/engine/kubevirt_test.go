@@ -8,8 +8,9 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 func TestOnPlainKubeVirt(t *testing.T) {
@@ -19,8 +20,8 @@ func TestOnPlainKubeVirt(t *testing.T) {
 
 	t.Run("the rules that remain work", func(t *testing.T) {
 		e.namespace(t, "plain", nil)
-		check(t, e.client.Create(t.Context(), build.Quota("plain", "quota", "limits.cpu", "3")))
-		check(t, e.client.Create(t.Context(), build.VM("plain", "a").Running().Disk("data").Obj()))
+		must.Succeed(t, e.client.Create(t.Context(), build.Quota("plain", "quota", "limits.cpu", "3")))
+		must.Succeed(t, e.client.Create(t.Context(), build.VM("plain", "a").Running().Disk("data").Obj()))
 		e.await(t, build.VM("plain", "b").Running().Obj(), denied(`exceeds limits.cpu of quota "quota": requested 2015m (with sidecars), used 2015m, limit 3`))
 		e.expect(t, build.VM("plain", "b").Disk("data").Obj(), denied(`PVC "data" is already attached for writing to VM "a"`))
 		e.expect(t, withGrace("plain", "b", -1), denied(negative))
@@ -29,8 +30,8 @@ func TestOnPlainKubeVirt(t *testing.T) {
 	})
 
 	t.Run("CRDs that arrive later are picked up", func(t *testing.T) {
-		check(t, e.InstallCRDs(t.Context(), missing...))
-		check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+		must.Succeed(t, e.InstallCRDs(t.Context(), missing...))
+		sandbox.Await(t, func(ctx context.Context) error {
 			return e.Apply(ctx, `
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
@@ -42,7 +43,8 @@ kind: StorageProfile
 metadata: {name: unknown-to-cdi}
 spec: {}
 `)
-		}))
+		})
+
 		e.setGraceSetting(t, "45")
 		e.awaitGrace(t, "plain", "45")
 		e.await(t, cdiImage(t, "unknown-to-cdi"), denied(`CDI knows no access mode and volume mode for storage class "unknown-to-cdi"`))
@@ -59,6 +61,6 @@ apiVersion: harvesterhci.io/v1beta1
 kind: VirtualMachineImage
 metadata: {namespace: plain, name: leap}
 spec: {backend: cdi, displayName: leap, sourceType: upload, targetStorageClassName: %s}`, class))
-	check(t, err)
+	must.Succeed(t, err)
 	return objects[0]
 }

@@ -14,7 +14,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const maxBody = 8 << 20
@@ -23,7 +24,7 @@ const maxBody = 8 << 20
 func (e *env) post(t *testing.T, route string, body io.Reader) (status int, answer string) {
 	t.Helper()
 	registered, err := e.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(t.Context(), sandbox.Name, metav1.GetOptions{})
-	check(t, err)
+	must.Succeed(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(registered.Webhooks[0].ClientConfig.CABundle)
 	transport := &http.Transport{
@@ -32,14 +33,14 @@ func (e *env) post(t *testing.T, route string, body io.Reader) (status int, answ
 	}
 	defer transport.CloseIdleConnections()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+e.addon.Replicas[0].Address+route, body)
-	check(t, err)
+	must.Succeed(t, err)
 	// So that a body which is refused for its length is never sent.
 	request.Header.Set("Expect", "100-continue")
 	response, err := transport.RoundTrip(request)
-	check(t, err)
+	must.Succeed(t, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	check(t, err)
+	must.Succeed(t, err)
 	return response.StatusCode, string(content)
 }
 
@@ -55,7 +56,7 @@ func (e *env) review(t *testing.T, route, body string) *admissionv1.AdmissionRes
 		t.Fatalf("%d %s", status, answer)
 	}
 	var review admissionv1.AdmissionReview
-	check(t, json.Unmarshal([]byte(answer), &review))
+	must.Succeed(t, json.Unmarshal([]byte(answer), &review))
 	return review.Response
 }
 

@@ -9,9 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 // A flow is a series of writes that must all be admitted.
@@ -61,9 +62,9 @@ func TestLegitimateFlowsPass(t *testing.T) {
 	defaultRules := []string{"vm-grace-period", "vm-reserved-memory", "pvc-single-writer"}
 	t.Run("default configuration", func(t *testing.T) { replayAll(t, byDefault, defaultRules) })
 
-	check(t, addon.Upgrade(t.Context(), everyRuleDenying()))
+	must.Succeed(t, addon.Upgrade(t.Context(), everyRuleDenying()))
 	optIn := []string{"vm-storage-class", "vm-network", "vm-host-access", "vm-migratable", "vm-cloud-init-password"}
-	check(t, addon.AwaitEach(t.Context(), func(ctx context.Context) error {
+	must.Succeed(t, addon.AwaitEach(t.Context(), func(ctx context.Context) error {
 		return deniedBy(w.dryRun(ctx, withFaults(build.VM("default", "probe")).Obj()), "vm-host-access")
 	}))
 	w.awaitPolicies(t)
@@ -107,9 +108,10 @@ func replayAll(t *testing.T, scenes []*scene, broken []string) {
 			wasFull := s.quotaIsFull()
 			s.flow.replay(s)
 			if !wasFull {
-				check(t, sandbox.Eventually(t.Context(), func(context.Context) error {
+				sandbox.Await(t, func(context.Context) error {
 					return deniedBy(s.dryRun(t.Context(), s.smallestVM()), "vm-quota")
-				}))
+				})
+
 			}
 		})
 	}
@@ -122,11 +124,4 @@ func deniedBy(err error, ruleIDs ...string) error {
 		}
 	}
 	return nil
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -7,9 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 var imageFlows = []flow{
@@ -25,7 +26,7 @@ var imageFlows = []flow{
 			// The CEL policy answers first, where it is switched on.
 			err := s.dryRun(s.t.Context(), image(s.namespace, "twin", "backingimage", sandbox.LVMClass))
 			if deniedBy(err, "vmimage-provisioners") != nil {
-				check(s.t, deniedBy(err, "image-backend"))
+				must.Succeed(s.t, deniedBy(err, "image-backend"))
 			}
 			s.importAndDelete(image(s.namespace, "old", "", ""))
 		},

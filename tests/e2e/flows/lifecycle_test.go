@@ -3,8 +3,8 @@ package flows_test
 import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
 )
 
 const (

@@ -9,9 +9,10 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 // The limits of the launcher pod of a VM with 2 CPUs and 4Gi, and of a hotplug attachment pod.
@@ -138,7 +139,7 @@ func (s *scene) shutDown(name string) {
 		vm.Status.Ready, vm.Status.PrintableStatus = false, kubevirtv1.VirtualMachineStatusStopping
 	})
 	s.updateVMI(virtHandler, name, func(vmi *kubevirtv1.VirtualMachineInstance) { vmi.Status.Phase = kubevirtv1.Succeeded })
-	check(s.t, s.clients[virtController].DeleteAllOf(s.context(), &corev1.Pod{}, client.InNamespace(s.namespace), client.MatchingLabels{vmLabel: name}))
+	must.Succeed(s.t, s.clients[virtController].DeleteAllOf(s.context(), &corev1.Pod{}, client.InNamespace(s.namespace), client.MatchingLabels{vmLabel: name}))
 	s.updateVMI(virtController, name, func(vmi *kubevirtv1.VirtualMachineInstance) { vmi.Finalizers = nil })
 	s.updateStatus(virtController, name, func(vm build.VMBuilder) {
 		vm.Status.Created, vm.Status.PrintableStatus, vm.Status.RunStrategy = false, kubevirtv1.VirtualMachineStatusStopped, *vm.Spec.RunStrategy
@@ -220,7 +221,7 @@ func (s *scene) migrate(name string) {
 		amount.Add(before.Spec.Hard[resource])
 		raised.Spec.Hard[resource] = amount
 	}
-	check(s.t, s.clients[harvester].Patch(s.context(), raised.DeepCopy(), client.MergeFrom(before)))
+	must.Succeed(s.t, s.clients[harvester].Patch(s.context(), raised.DeepCopy(), client.MergeFrom(before)))
 
 	s.create(virtController, s.launcher(name, "second"))
 	s.updateVMI(virtController, name, func(vmi *kubevirtv1.VirtualMachineInstance) {
@@ -233,5 +234,5 @@ func (s *scene) migrate(name string) {
 	})
 	s.delete(virtController, read[corev1.Pod](s, "virt-launcher-"+name+"-first"))
 	s.updateStatus(virtController, name, func(vm build.VMBuilder) { vm.Status.PrintableStatus = kubevirtv1.VirtualMachineStatusRunning })
-	check(s.t, s.clients[harvester].Patch(s.context(), before, client.MergeFrom(raised)))
+	must.Succeed(s.t, s.clients[harvester].Patch(s.context(), before, client.MergeFrom(raised)))
 }

@@ -15,8 +15,9 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 // An actor is the user name under which a write arrives.
@@ -76,18 +77,19 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{cluster: sandbox.New(t, sandbox.Options{}), clients: map[actor]client.Client{}}
-	check(t, w.cluster.Apply(t.Context(), platform))
+	must.Succeed(t, w.cluster.Apply(t.Context(), platform))
 	for _, who := range []actor{tenant, guestCSI, importer, harvester, virtAPI, virtController, virtHandler, cdi, longhorn, garbageCollector} {
 		config := w.cluster.AsUser(string(who))
 		config.WarningHandlerWithContext = objections{}
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return objections{next} })
 		var err error
 		w.clients[who], err = sandbox.NewClient(config)
-		check(t, err)
+		must.Succeed(t, err)
 	}
-	check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		return w.clients[tenant].Create(ctx, build.VM("default", "probe").Obj(), client.DryRunAll)
-	}))
+	})
+
 	return w
 }
 
@@ -121,17 +123,19 @@ func (w *world) awaitPolicies(t *testing.T) {
 		"workload-labels":  func(pod *corev1.Pod) { pod.Labels = nil },
 		"workload-seccomp": func(pod *corev1.Pod) { pod.Spec.SecurityContext = nil },
 	} {
-		check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+		sandbox.Await(t, func(ctx context.Context) error {
 			pod := build.Pod("default", "probe", "cpu", "1", "memory", "1Gi")
 			pod.Labels = map[string]string{"team": "shop"}
 			pod.Spec.SecurityContext = &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}}
 			spoil(pod)
 			return deniedBy(w.dryRun(ctx, pod), rule)
-		}))
+		})
+
 	}
-	check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		return deniedBy(w.dryRun(ctx, image("default", "probe", "cdi", sandbox.LVMClass)), "vmimage-provisioners")
-	}))
+	})
+
 }
 
 // A scene is one flow's namespace.
@@ -184,7 +188,7 @@ func read[T any, P interface {
 }](s *scene, name string) P {
 	s.t.Helper()
 	obj := P(new(T))
-	check(s.t, s.cluster.Client.Get(s.context(), client.ObjectKey{Namespace: s.namespace, Name: name}, obj))
+	must.Succeed(s.t, s.cluster.Client.Get(s.context(), client.ObjectKey{Namespace: s.namespace, Name: name}, obj))
 	return obj
 }
 
@@ -228,7 +232,7 @@ func (s *scene) addQuota() {
 
 // awaitQuota waits for the first count, before which Kubernetes refuses every pod and claim.
 func (s *scene) awaitQuota() {
-	check(s.t, sandbox.Eventually(s.context(), func(context.Context) error {
+	must.Succeed(s.t, sandbox.Eventually(s.context(), func(context.Context) error {
 		if len(read[corev1.ResourceQuota](s, quotaName).Status.Used) == 0 {
 			return errors.New("the quota has no status")
 		}
@@ -257,5 +261,5 @@ func (s *scene) addNeighbour() {
 func (s *scene) requireFaults(ruleIDs []string) {
 	twin := s.stored("a")
 	twin.ObjectMeta = metav1.ObjectMeta{Namespace: s.namespace, Name: "twin", Annotations: twin.Annotations}
-	check(s.t, deniedBy(s.dryRun(s.t.Context(), twin.Obj()), ruleIDs...))
+	must.Succeed(s.t, deniedBy(s.dryRun(s.t.Context(), twin.Obj()), ruleIDs...))
 }

@@ -16,7 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const lastAudit = "guardrails_audit_last_success_timestamp_seconds"
@@ -32,19 +33,19 @@ func (s *site) testAuditGauges(t *testing.T) {
 
 // reportCRD is the OpenReports project's own (Apache-2.0), from the module whose types the server writes.
 func reportCRD(t *testing.T) string {
-	dir := must(exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/openreports/reports-api").Output())
-	return string(must(os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "config", "crd", "openreports.io_reports.yaml"))))
+	dir := must.Value(exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/openreports/reports-api").Output())
+	return string(must.Value(os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "config", "crd", "openreports.io_reports.yaml"))))
 }
 
 func (s *site) testReports(t *testing.T) {
-	check(t, s.Apply(t.Context(), reportCRD(t)))
+	must.Succeed(t, s.Apply(t.Context(), reportCRD(t)))
 	scheme := runtime.NewScheme()
-	check(t, openreports.Install(scheme))
-	reports := must(client.New(s.Config, client.Options{Scheme: scheme}))
+	must.Succeed(t, openreports.Install(scheme))
+	reports := must.Value(client.New(s.Config, client.Options{Scheme: scheme}))
 	var list openreports.ReportList
 	await := func(want ...string) {
 		t.Helper()
-		check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+		sandbox.Await(t, func(ctx context.Context) error {
 			list = openreports.ReportList{}
 			if err := reports.List(ctx, &list); err != nil {
 				return err
@@ -61,7 +62,8 @@ func (s *site) testReports(t *testing.T) {
 				return fmt.Errorf("got reports %q, want %q", got, want)
 			}
 			return nil
-		}))
+		})
+
 	}
 
 	await("audited: vm-0=warn vm-1=warn", "older: stored=fail", "strict: advised=warn legacy-1=skip", "warned: vm-0=warn vm-1=warn vm-2=warn")
@@ -69,13 +71,13 @@ func (s *site) testReports(t *testing.T) {
 	if result := older.Results[0]; result.Policy != "vm-grace-period" || !strings.HasPrefix(result.Description, slowMessage) {
 		t.Errorf("result = %+v, want the denial's rule and message", result)
 	}
-	role := must(s.Clientset.RbacV1().ClusterRoles().Get(t.Context(), sandbox.Name, metav1.GetOptions{}))
+	role := must.Value(s.Clientset.RbacV1().ClusterRoles().Get(t.Context(), sandbox.Name, metav1.GetOptions{}))
 	if owners := older.OwnerReferences; len(owners) != 1 || owners[0].UID != role.UID {
 		t.Errorf("owners = %+v, want the chart's ClusterRole, so that reports go with the add-on", owners)
 	}
 
-	check(t, s.Client.Delete(t.Context(), tooSlow("older", "stored")))
-	check(t, s.Client.Delete(t.Context(), tooSlow("warned", "vm-1")))
+	must.Succeed(t, s.Client.Delete(t.Context(), tooSlow("older", "stored")))
+	must.Succeed(t, s.Client.Delete(t.Context(), tooSlow("warned", "vm-1")))
 	await("audited: vm-0=warn vm-1=warn", "strict: advised=warn legacy-1=skip", "warned: vm-0=warn vm-2=warn")
 	if list.Items[0].ResourceVersion != untouched.ResourceVersion {
 		t.Error("a report whose findings are unchanged was written again")
@@ -85,12 +87,12 @@ func (s *site) testReports(t *testing.T) {
 
 func (s *site) testLostLease(t *testing.T) {
 	leader, other := s.addon.Replicas[0], s.addon.Replicas[1]
-	if !strings.Contains(must(leader.Metrics(t.Context())), lastAudit) {
+	if !strings.Contains(must.Value(leader.Metrics(t.Context())), lastAudit) {
 		leader, other = other, leader
 	}
 	auditors := "count by (instance) (" + lastAudit + ")"
 	// The other replica stays away, so that the test need not wait for the lease to run out.
-	check(t, other.Stop(t.Context()))
+	must.Succeed(t, other.Stop(t.Context()))
 	leader.Faults.Use(func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if strings.Contains(r.URL.Path, "/leases") {
@@ -106,7 +108,7 @@ func (s *site) testLostLease(t *testing.T) {
 	leader.Faults.Use(nil)
 	s.await(t, auditors, values{"instance=" + leader.MetricsAddress: 1})
 
-	check(t, leader.Stop(t.Context()))
-	check(t, other.Start(t.Context()))
+	must.Succeed(t, leader.Stop(t.Context()))
+	must.Succeed(t, other.Start(t.Context()))
 	s.await(t, auditors, values{"instance=" + other.MetricsAddress: 1})
 }

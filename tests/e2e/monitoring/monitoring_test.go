@@ -16,8 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const chartValues = `
@@ -33,20 +34,6 @@ config:
     - {rule: vm-grace-period, namespace: strict, name: "legacy-*", reason: old, expires: "2099-01-01T00:00:00Z"}
 `
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 type site struct {
 	*sandbox.Cluster
 	addon *sandbox.Addon
@@ -58,8 +45,8 @@ type site struct {
 // The steps share one cluster, and each builds on those before it.
 func TestMonitoring(t *testing.T) {
 	c := sandbox.New(t, sandbox.Options{})
-	check(t, c.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "older"}}))
-	check(t, c.Client.Create(t.Context(), tooSlow("older", "stored")))
+	must.Succeed(t, c.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "older"}}))
+	must.Succeed(t, c.Client.Create(t.Context(), tooSlow("older", "stored")))
 	addon := sandbox.NewAddon(t, c, sandbox.AddonOptions{Release: sandbox.Release{Values: chartValues}, Faults: true})
 	s := &site{Cluster: c, addon: addon, prometheus: startPrometheus(t, c, addon), panels: installedPanels(t, c)}
 
@@ -84,7 +71,7 @@ func TestMonitoring(t *testing.T) {
 }
 
 func installedPanels(t *testing.T, c *sandbox.Cluster) map[string][]string {
-	configMaps := must(c.Clientset.CoreV1().ConfigMaps("cattle-dashboards").List(t.Context(), metav1.ListOptions{LabelSelector: "grafana_dashboard=1"}))
+	configMaps := must.Value(c.Clientset.CoreV1().ConfigMaps("cattle-dashboards").List(t.Context(), metav1.ListOptions{LabelSelector: "grafana_dashboard=1"}))
 	if len(configMaps.Items) != 1 || len(configMaps.Items[0].Data) != 2 {
 		t.Fatalf("%d ConfigMaps for Grafana, want one with two dashboards", len(configMaps.Items))
 	}
@@ -96,7 +83,7 @@ func installedPanels(t *testing.T, c *sandbox.Cluster) map[string][]string {
 				Targets []struct{ Expr string }
 			}
 		}
-		check(t, json.Unmarshal([]byte(text), &dashboard))
+		must.Succeed(t, json.Unmarshal([]byte(text), &dashboard))
 		for _, panel := range dashboard.Panels {
 			for _, target := range panel.Targets {
 				panels[panel.Title] = append(panels[panel.Title], target.Expr)
@@ -119,7 +106,7 @@ const slowMessage = "[vm-grace-period] spec.template.spec.terminationGracePeriod
 
 func (s *site) testZeros(t *testing.T) {
 	for _, name := range []string{"strict", "warned", "audited"} {
-		check(t, s.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+		must.Succeed(t, s.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	}
 	s.await(t, `count by (namespace, mode) (guardrails_violations_total{rule="vm-grace-period", namespace=~"strict|warned|audited"} == 0)`,
 		values{"mode=deny,namespace=strict": 2, "mode=warn,namespace=warned": 2, "mode=audit,namespace=audited": 2})
@@ -130,34 +117,34 @@ func (s *site) testTotals(t *testing.T) {
 	create := func(obj client.Object, options ...client.CreateOption) error {
 		return s.Client.Create(ctx, obj, options...)
 	}
-	check(t, create(tooSlow("warned", "dry"), client.DryRunAll))
+	must.Succeed(t, create(tooSlow("warned", "dry"), client.DryRunAll))
 	expectDenied(t, create(tooSlow("strict", "dry"), client.DryRunAll), slowMessage)
 	for i := range 3 {
-		check(t, create(tooSlow("warned", fmt.Sprint("vm-", i))))
+		must.Succeed(t, create(tooSlow("warned", fmt.Sprint("vm-", i))))
 	}
 	for i := range 2 {
-		check(t, create(tooSlow("audited", fmt.Sprint("vm-", i))))
+		must.Succeed(t, create(tooSlow("audited", fmt.Sprint("vm-", i))))
 	}
-	check(t, create(tooSlow("strict", "legacy-1")))
-	check(t, create(build.VM("strict", "advised").Grace(0).Obj()))
-	check(t, create(build.VM("strict", "holder").Disk("data").Obj()))
+	must.Succeed(t, create(tooSlow("strict", "legacy-1")))
+	must.Succeed(t, create(build.VM("strict", "advised").Grace(0).Obj()))
+	must.Succeed(t, create(build.VM("strict", "holder").Disk("data").Obj()))
 	expectDenied(t, create(build.VM("strict", "rival").Disk("data").Obj()), "[pvc-single-writer]")
 
 	// One replica must see all of a controller's attempts for their count to be exact.
 	s.addon.Balancer.Pin(s.addon.Replicas[0])
-	controller := must(sandbox.NewClient(s.As(sandbox.KubeVirtController)))
+	controller := must.Value(sandbox.NewClient(s.As(sandbox.KubeVirtController)))
 	for range 5 {
 		expectDenied(t, controller.Create(ctx, tooSlow("strict", "stuck")), slowMessage)
 	}
 	s.addon.Balancer.Pin(nil)
 
 	// As in a GitOps apply, no scrape need come between a namespace and its first violation.
-	check(t, create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "sudden"}}))
+	must.Succeed(t, create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "sudden"}}))
 	expectDenied(t, create(tooSlow("sudden", "vm")), slowMessage)
 
 	protected := build.PVC("strict", "protected", "", "1Gi")
 	protected.Labels = map[string]string{"guardrails.harvesterhci.io/protected": "true"}
-	check(t, create(protected))
+	must.Succeed(t, create(protected))
 	// The API server's series start at their first failure, so a rate needs a scrape between two.
 	for sent := range 2 {
 		expectDenied(t, s.Client.Delete(ctx, protected), "[deletion-protection]")
@@ -186,11 +173,11 @@ func (s *site) testEvents(t *testing.T) {
 		"audited/vm-0 Normal GuardrailAudit", "audited/vm-1 Normal GuardrailAudit", "strict/advised Warning GuardrailWarning",
 		"warned/vm-0 Warning GuardrailWarning", "warned/vm-1 Warning GuardrailWarning", "warned/vm-2 Warning GuardrailWarning",
 	}
-	check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		var got []string
-		for _, event := range must(s.Clientset.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "source=" + sandbox.Name})).Items {
+		for _, event := range must.Value(s.Clientset.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "source=" + sandbox.Name})).Items {
 			ref := event.InvolvedObject
-			// kubectl describe finds Events by UID.
+
 			vm := build.VM("", "").Obj()
 			if err := s.Client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, vm); err != nil {
 				return err
@@ -204,11 +191,12 @@ func (s *site) testEvents(t *testing.T) {
 			return fmt.Errorf("got Events %q, want %q", got, want)
 		}
 		return nil
-	}))
+	})
+
 }
 
 func (s *site) testPanels(t *testing.T) {
-	check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		for title, queries := range s.panels {
 			for _, expr := range queries {
 				if found, err := s.query(ctx, expr); err != nil || len(found) == 0 {
@@ -217,7 +205,8 @@ func (s *site) testPanels(t *testing.T) {
 			}
 		}
 		return nil
-	}))
+	})
+
 }
 
 // testDocumented also shows that the alerts, whose own tests make their series up, use names that exist.
@@ -229,8 +218,8 @@ func (s *site) testDocumented(t *testing.T) {
 		slices.Sort(found)
 		return slices.Compact(found)
 	}
-	exported := names(`# TYPE (guardrails_\w+)`, must(s.addon.Replicas[0].Metrics(t.Context()))+must(s.addon.Replicas[1].Metrics(t.Context())))
-	if documented := names("\n\\| `(guardrails_\\w+)`", string(must(os.ReadFile("../../../docs/monitoring.md")))); !slices.Equal(exported, documented) {
+	exported := names(`# TYPE (guardrails_\w+)`, must.Value(s.addon.Replicas[0].Metrics(t.Context()))+must.Value(s.addon.Replicas[1].Metrics(t.Context())))
+	if documented := names("\n\\| `(guardrails_\\w+)`", string(must.Value(os.ReadFile("../../../docs/monitoring.md")))); !slices.Equal(exported, documented) {
 		t.Errorf("exported %q\ndocumented %q", exported, documented)
 	}
 	for _, name := range names(`(guardrails_\w+|apiserver_\w+rejection_count)`, string(installedSpec[json.RawMessage](t, s.Cluster, "prometheusrules"))) {
@@ -240,6 +229,6 @@ func (s *site) testDocumented(t *testing.T) {
 
 func (s *site) testRejectedConfiguration(t *testing.T) {
 	// The schema cannot see this fault.
-	check(t, s.addon.Upgrade(t.Context(), strings.Replace(chartValues, "{maxSeconds: 600}", "{minSeconds: 601, maxSeconds: 600}", 1)))
+	must.Succeed(t, s.addon.Upgrade(t.Context(), strings.Replace(chartValues, "{maxSeconds: 600}", "{minSeconds: 601, maxSeconds: 600}", 1)))
 	s.await(t, `count(ALERTS{alertname="GuardrailsConfigurationRejected"})`, values{"": 1})
 }

@@ -22,8 +22,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox/tools"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 )
 
 // The operator would give every target of the ServiceMonitor the label namespace, as here.
@@ -49,8 +50,8 @@ type prometheus struct{ promv1.API }
 func installedSpec[T any](t *testing.T, c *sandbox.Cluster, resource string) T {
 	objects := c.Dynamic.Resource(schema.GroupVersionResource{Group: "monitoring.coreos.com", Version: "v1", Resource: resource})
 	var object struct{ Spec T }
-	stored := must(objects.Namespace(sandbox.Namespace).Get(t.Context(), sandbox.Name, metav1.GetOptions{}))
-	check(t, yaml.Unmarshal(must(stored.MarshalJSON()), &object))
+	stored := must.Value(objects.Namespace(sandbox.Namespace).Get(t.Context(), sandbox.Name, metav1.GetOptions{}))
+	must.Succeed(t, yaml.Unmarshal(must.Value(stored.MarshalJSON()), &object))
 	return object.Spec
 }
 
@@ -62,25 +63,25 @@ func startPrometheus(t *testing.T, c *sandbox.Cluster, addon *sandbox.Addon) pro
 			HonorLabels bool
 		}
 	}](t, c, "servicemonitors")
-	services := must(c.Clientset.CoreV1().Services(sandbox.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&monitor.Selector)}))
+	services := must.Value(c.Clientset.CoreV1().Services(sandbox.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&monitor.Selector)}))
 	if len(services.Items) != 1 || !slices.ContainsFunc(services.Items[0].Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == monitor.Endpoints[0].Port }) {
 		t.Fatalf("the ServiceMonitor %+v selects no port of %+v", monitor, services.Items)
 	}
 
-	dir, address := t.TempDir(), must(c.FreeAddress())
+	dir, address := t.TempDir(), must.Value(c.FreeAddress())
 	for name, content := range map[string][]byte{
 		"ca.crt":      c.Config.CAData,
 		"alerts.json": installedSpec[json.RawMessage](t, c, "prometheusrules"),
 		"config.yaml": fmt.Appendf(nil, prometheusConfig, monitor.Endpoints[0].HonorLabels,
-			addon.Replicas[0].MetricsAddress, addon.Replicas[1].MetricsAddress, c.Config.BearerToken, must(url.Parse(c.Config.Host)).Host),
+			addon.Replicas[0].MetricsAddress, addon.Replicas[1].MetricsAddress, c.Config.BearerToken, must.Value(url.Parse(c.Config.Host)).Host),
 	} {
-		check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
-	process := must(sandbox.StartProcess(filepath.Join(dir, "log"), must(tools.Prometheus.Path(t.Context(), "prometheus")),
+	process := must.Value(sandbox.StartProcess(filepath.Join(dir, "log"), must.Value(tools.Prometheus.Path(t.Context(), "prometheus")),
 		"--config.file="+filepath.Join(dir, "config.yaml"), "--storage.tsdb.path="+filepath.Join(dir, "data"), "--web.listen-address="+address))
 	t.Cleanup(process.Kill)
-	p := prometheus{promv1.NewAPI(must(api.NewClient(api.Config{Address: "http://" + address})))}
-	check(t, process.Await(t.Context(), func(ctx context.Context) error { return p.compare(ctx, "sum(up)", values{"": 3}) }))
+	p := prometheus{promv1.NewAPI(must.Value(api.NewClient(api.Config{Address: "http://" + address})))}
+	must.Succeed(t, process.Await(t.Context(), func(ctx context.Context) error { return p.compare(ctx, "sum(up)", values{"": 3}) }))
 	return p
 }
 
@@ -114,5 +115,5 @@ func (p prometheus) compare(ctx context.Context, expr string, want values) error
 
 func (p prometheus) await(t *testing.T, expr string, want values) {
 	t.Helper()
-	check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error { return p.compare(ctx, expr, want) }))
+	sandbox.Await(t, func(ctx context.Context) error { return p.compare(ctx, expr, want) })
 }

@@ -11,8 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 // A site is a cluster with the add-on in it.
@@ -39,12 +40,13 @@ func (s site) tryBadVM(ctx context.Context) error {
 
 func (s site) awaitGone(t *testing.T, obj client.Object) {
 	t.Helper()
-	eventually(t, func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		if err := s.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); !apierrors.IsNotFound(err) {
 			return fmt.Errorf("%s is still there (error: %w)", obj.GetName(), err)
 		}
 		return nil
 	})
+
 }
 
 // steps runs subtests that build on each other, and stops at the first that fails.
@@ -64,24 +66,5 @@ func refusedWith(err error, text string) error {
 }
 
 func manifest(format string, args ...any) *unstructured.Unstructured {
-	return must(sandbox.Decode("---\n" + fmt.Sprintf(format, args...)))[0]
-}
-
-func eventually(t *testing.T, condition func(context.Context) error) {
-	t.Helper()
-	check(t, sandbox.Eventually(t.Context(), condition))
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	return must.Value(sandbox.Decode("---\n" + fmt.Sprintf(format, args...)))[0]
 }

@@ -14,10 +14,11 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox/tools"
 )
 
 const strictValues = `
@@ -54,29 +55,30 @@ func TestOperations(t *testing.T) {
 
 func TestRenderingTwiceGivesTheSameBytes(t *testing.T) {
 	release := sandbox.Release{Values: strictValues}
-	first := must(release.Render(t.Context()))
-	if second := must(release.Render(t.Context())); second != first {
+	first := must.Value(release.Render(t.Context()))
+	if second := must.Value(release.Render(t.Context())); second != first {
 		t.Error("the two renderings differ")
 	}
 }
 
 func (s site) newNamespace(t *testing.T, name string) *corev1.Namespace {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	check(t, s.Client.Create(t.Context(), namespace))
+	must.Succeed(t, s.Client.Create(t.Context(), namespace))
 	return namespace
 }
 
 // release removes the finalizer of an object that is being deleted.
 func (s site) release(t *testing.T, obj client.Object) {
 	t.Helper()
-	eventually(t, func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		if err := s.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil || obj.GetDeletionTimestamp() != nil {
 			return err
 		}
 		return errors.New("not terminating yet")
 	})
+
 	obj.SetFinalizers(nil)
-	check(t, s.Client.Update(t.Context(), obj))
+	must.Succeed(t, s.Client.Update(t.Context(), obj))
 }
 
 func (s site) dependenciesGone(t *testing.T) {
@@ -88,7 +90,7 @@ func (s site) dependenciesGone(t *testing.T) {
 			spec: {displayName: linux, sourceType: upload, targetStorageClassName: retired}, status: {storageClassName: longhorn-linux}}`),
 	}
 	for _, dependency := range dependencies {
-		check(t, s.Client.Create(ctx, dependency))
+		must.Succeed(t, s.Client.Create(ctx, dependency))
 	}
 	newVM := func(name string) build.VMBuilder {
 		root := build.PVC("orphans", name, "longhorn-linux", "10Gi")
@@ -96,21 +98,21 @@ func (s site) dependenciesGone(t *testing.T) {
 		return build.VM("orphans", name).Running().Disk(name).Templates(root).With(joinNetwork("vlan"))
 	}
 	tryTwin := func(ctx context.Context) error { return s.Client.Create(ctx, newVM("twin").Obj(), client.DryRunAll) }
-	check(t, s.addon.AwaitEach(ctx, tryTwin))
+	must.Succeed(t, s.addon.AwaitEach(ctx, tryTwin))
 	vm := newVM("orphan")
 	vm.Finalizers = []string{hold}
-	check(t, s.Client.Create(ctx, vm.Obj()))
+	must.Succeed(t, s.Client.Create(ctx, vm.Obj()))
 
 	for _, dependency := range dependencies {
-		check(t, s.Client.Delete(ctx, dependency))
+		must.Succeed(t, s.Client.Delete(ctx, dependency))
 	}
-	check(t, s.addon.AwaitEach(ctx, func(ctx context.Context) error { return refusedWith(tryTwin(ctx), "[vm-storage-class]") }))
+	must.Succeed(t, s.addon.AwaitEach(ctx, func(ctx context.Context) error { return refusedWith(tryTwin(ctx), "[vm-storage-class]") }))
 
-	check(t, s.Client.Update(ctx, vm.Grace(60).Obj()))
-	check(t, s.Client.Update(ctx, vm.Size(4, "8Gi").Obj()))
-	check(t, s.Client.Update(ctx, vm.Strategy(kubevirtv1.RunStrategyHalted).Obj()))
-	check(t, s.Client.Delete(ctx, vm.Obj()))
-	check(t, s.Client.Delete(ctx, namespace))
+	must.Succeed(t, s.Client.Update(ctx, vm.Grace(60).Obj()))
+	must.Succeed(t, s.Client.Update(ctx, vm.Size(4, "8Gi").Obj()))
+	must.Succeed(t, s.Client.Update(ctx, vm.Strategy(kubevirtv1.RunStrategyHalted).Obj()))
+	must.Succeed(t, s.Client.Delete(ctx, vm.Obj()))
+	must.Succeed(t, s.Client.Delete(ctx, namespace))
 	s.release(t, vm.Obj())
 	s.awaitGone(t, namespace)
 }
@@ -128,9 +130,9 @@ func (s site) outage(t *testing.T) {
 	running.Finalizers = []string{hold}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node-1"}, Spec: corev1.NodeSpec{Unschedulable: true}}
 	for _, obj := range []client.Object{running.Obj(), halted.Obj(), node} {
-		check(t, s.Client.Create(ctx, obj))
+		must.Succeed(t, s.Client.Create(ctx, obj))
 	}
-	controller, virtAPI := must(sandbox.NewClient(s.As(sandbox.KubeVirtController))), must(sandbox.NewClient(s.As(sandbox.KubeVirtAPIServer)))
+	controller, virtAPI := must.Value(sandbox.NewClient(s.As(sandbox.KubeVirtController))), must.Value(sandbox.NewClient(s.As(sandbox.KubeVirtAPIServer)))
 	edit := func(vm build.VMBuilder) build.VMBuilder { return build.Edit(vm.Obj()) }
 
 	s.killReplicas()
@@ -181,7 +183,7 @@ func (s site) outage(t *testing.T) {
 	s.release(t, running.Obj())
 	s.awaitGone(t, namespace)
 
-	check(t, s.addon.Start(ctx))
+	must.Succeed(t, s.addon.Start(ctx))
 	passes("a new VM afterwards", s.Client.Create(ctx, build.VM("default", "new").Obj()))
 }
 
@@ -189,7 +191,7 @@ func (s site) outage(t *testing.T) {
 func (s site) enforcement(t *testing.T, on bool) func(context.Context) error {
 	protected := build.PVC("default", "protected", "", "1Gi")
 	protected.Labels = map[string]string{"guardrails.harvesterhci.io/protected": "true"}
-	check(t, client.IgnoreAlreadyExists(s.Client.Create(t.Context(), protected)))
+	must.Succeed(t, client.IgnoreAlreadyExists(s.Client.Create(t.Context(), protected)))
 	return func(ctx context.Context) error {
 		var errs []error
 		banned := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "banned"}}
@@ -214,46 +216,46 @@ func (s site) enforcement(t *testing.T, on bool) func(context.Context) error {
 }
 
 func (s site) emergency(t *testing.T) {
-	eventually(t, s.enforcement(t, true))
+	sandbox.Await(t, s.enforcement(t, true))
 
-	page := must(os.ReadFile("../../../docs/emergency.md"))
+	page := must.Value(os.ReadFile("../../../docs/emergency.md"))
 	command := regexp.MustCompile("(?s)```sh\nkubectl (.*?)```").FindSubmatch(page)[1]
-	kubectl := must(must(tools.Kubernetes("")).Path(t.Context(), "kubectl"))
+	kubectl := must.Value(must.Value(tools.Kubernetes("")).Path(t.Context(), "kubectl"))
 	args := append(strings.Fields(strings.ReplaceAll(string(command), "\\\n", " ")), "--kubeconfig="+s.Kubeconfig, "--cache-dir="+t.TempDir())
 	if output, err := exec.CommandContext(t.Context(), kubectl, args...).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	eventually(t, s.enforcement(t, false))
+	sandbox.Await(t, s.enforcement(t, false))
 
 	// Neither does a fresh replica put anything back, nor is anything left that needs one.
 	s.killReplicas()
-	check(t, s.enforcement(t, false)(t.Context()))
+	must.Succeed(t, s.enforcement(t, false)(t.Context()))
 	for _, replica := range s.addon.Replicas {
-		check(t, replica.Start(t.Context()))
+		must.Succeed(t, replica.Start(t.Context()))
 	}
-	check(t, s.enforcement(t, false)(t.Context()))
+	must.Succeed(t, s.enforcement(t, false)(t.Context()))
 
-	check(t, s.addon.Upgrade(t.Context(), strictValues))
-	eventually(t, s.enforcement(t, true))
+	must.Succeed(t, s.addon.Upgrade(t.Context(), strictValues))
+	sandbox.Await(t, s.enforcement(t, true))
 }
 
 func (s site) disable(t *testing.T) {
 	ctx := t.Context()
-	check(t, s.addon.Uninstall(ctx))
-	eventually(t, s.enforcement(t, false))
+	must.Succeed(t, s.addon.Uninstall(ctx))
+	sandbox.Await(t, s.enforcement(t, false))
 	// Once the replicas have ended in their own time, nothing more can return.
 	stopped := make(chan error)
 	for _, replica := range s.addon.Replicas {
 		go func() { stopped <- replica.Stop(ctx) }()
 	}
-	check(t, errors.Join(<-stopped, <-stopped))
+	must.Succeed(t, errors.Join(<-stopped, <-stopped))
 
 	admission, all := s.Clientset.AdmissionregistrationV1(), metav1.ListOptions{}
 	for kind, count := range map[string]int{
-		"validating configurations": len(must(admission.ValidatingWebhookConfigurations().List(ctx, all)).Items),
-		"mutating configurations":   len(must(admission.MutatingWebhookConfigurations().List(ctx, all)).Items),
-		"policies":                  len(must(admission.ValidatingAdmissionPolicies().List(ctx, all)).Items),
-		"bindings":                  len(must(admission.ValidatingAdmissionPolicyBindings().List(ctx, all)).Items),
+		"validating configurations": len(must.Value(admission.ValidatingWebhookConfigurations().List(ctx, all)).Items),
+		"mutating configurations":   len(must.Value(admission.MutatingWebhookConfigurations().List(ctx, all)).Items),
+		"policies":                  len(must.Value(admission.ValidatingAdmissionPolicies().List(ctx, all)).Items),
+		"bindings":                  len(must.Value(admission.ValidatingAdmissionPolicyBindings().List(ctx, all)).Items),
 	} {
 		if count > 0 {
 			t.Errorf("%d %s remain", count, kind)

@@ -17,7 +17,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const serviceHost = sandbox.Name + "." + sandbox.Namespace + ".svc"
@@ -25,7 +26,7 @@ const serviceHost = sandbox.Name + "." + sandbox.Namespace + ".svc"
 // A pair is a certificate and its key, in PEM.
 type pair struct{ cert, key []byte }
 
-func (p pair) parsed() tls.Certificate { return must(tls.X509KeyPair(p.cert, p.key)) }
+func (p pair) parsed() tls.Certificate { return must.Value(tls.X509KeyPair(p.cert, p.key)) }
 
 func encode(kind string, der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
@@ -33,15 +34,15 @@ func encode(kind string, der []byte) []byte {
 
 // newPair signs a template with an issuer, or without one with its own key.
 func newPair(template *x509.Certificate, issuer *pair) pair {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	key := must.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template.NotBefore = time.Unix(0, 0)
 	signer := tls.Certificate{Leaf: template, PrivateKey: key}
 	if issuer != nil {
 		signer = issuer.parsed()
 	}
 	return pair{
-		cert: encode("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, signer.Leaf, key.Public(), signer.PrivateKey))),
-		key:  encode("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key))),
+		cert: encode("CERTIFICATE", must.Value(x509.CreateCertificate(rand.Reader, template, signer.Leaf, key.Public(), signer.PrivateKey))),
+		key:  encode("PRIVATE KEY", must.Value(x509.MarshalPKCS8PrivateKey(key))),
 	}
 }
 
@@ -60,7 +61,7 @@ func (p pair) issue() pair {
 func (p pair) expiring(at time.Time) pair {
 	ca := p.parsed()
 	ca.Leaf.NotAfter = at
-	p.cert = encode("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, ca.Leaf, ca.Leaf, ca.Leaf.PublicKey, ca.PrivateKey)))
+	p.cert = encode("CERTIFICATE", must.Value(x509.CreateCertificate(rand.Reader, ca.Leaf, ca.Leaf, ca.Leaf.PublicKey, ca.PrivateKey)))
 	return p
 }
 
@@ -91,7 +92,7 @@ func (s site) configurations(ctx context.Context) (objects []client.Object, bund
 	var validating registrationv1.ValidatingWebhookConfiguration
 	var mutating registrationv1.MutatingWebhookConfiguration
 	for name, obj := range map[string]client.Object{sandbox.Name: &validating, "zz-" + sandbox.Name: &mutating} {
-		objects = append(objects, must(obj, s.Client.Get(ctx, client.ObjectKey{Name: name}, obj)))
+		objects = append(objects, must.Value(obj, s.Client.Get(ctx, client.ObjectKey{Name: name}, obj)))
 	}
 	for i := range validating.Webhooks {
 		bundles = append(bundles, &validating.Webhooks[i].ClientConfig.CABundle)
@@ -114,7 +115,7 @@ func (s site) bundlesAre(ctx context.Context, want []byte) error {
 
 func (s site) setBundles(t *testing.T, bundle []byte) {
 	t.Helper()
-	check(t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	must.Succeed(t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		objects, bundles := s.configurations(t.Context())
 		for _, each := range bundles {
 			*each = bundle

@@ -17,7 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 var ours = client.ObjectKey{Namespace: sandbox.Namespace, Name: sandbox.Name}
@@ -27,7 +28,7 @@ func TestMountedCertificates(t *testing.T) {
 	t.Parallel()
 	cluster := sandbox.New(t, sandbox.Options{})
 	for _, kind := range []string{"Issuer", "Certificate"} {
-		check(t, cluster.Apply(t.Context(), fmt.Sprintf(`
+		must.Succeed(t, cluster.Apply(t.Context(), fmt.Sprintf(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: %[2]ss.cert-manager.io}
@@ -62,23 +63,24 @@ spec:
 
 			s.setBundles(t, ca.cert)
 			project(t, dir, ca.issue())
-			check(t, s.addon.Start(ctx))
-			eventually(t, s.tryBadVM)
+			must.Succeed(t, s.addon.Start(ctx))
+			sandbox.Await(t, s.tryBadVM)
 
 			renewed := ca.issue()
 			project(t, dir, renewed)
 			for _, replica := range s.addon.Replicas {
-				eventually(t, func(ctx context.Context) error {
-					check(t, s.tryBadVM(ctx))
-					if !bytes.Equal(must(handshake(ctx, replica, ca.cert)), renewed.cert) {
+				sandbox.Await(t, func(ctx context.Context) error {
+					must.Succeed(t, s.tryBadVM(ctx))
+					if !bytes.Equal(must.Value(handshake(ctx, replica, ca.cert)), renewed.cert) {
 						return errors.New("the first certificate is still served")
 					}
 					return nil
 				})
-			}
-			check(t, s.addon.AwaitEnforcing(ctx))
 
-			check(t, s.bundlesAre(ctx, ca.cert))
+			}
+			must.Succeed(t, s.addon.AwaitEnforcing(ctx))
+
+			must.Succeed(t, s.bundlesAre(ctx, ca.cert))
 			if err := s.Client.Get(ctx, client.ObjectKeyFromObject(caSecret()), caSecret()); !apierrors.IsNotFound(err) {
 				t.Errorf("the server made a CA of its own (error: %v)", err)
 			}
@@ -88,13 +90,13 @@ spec:
 
 func secretOfService(t *testing.T, s site) string {
 	var service corev1.Service
-	check(t, s.Client.Get(t.Context(), ours, &service))
+	must.Succeed(t, s.Client.Get(t.Context(), ours, &service))
 	return service.Annotations["service.beta.openshift.io/serving-cert-secret-name"]
 }
 
 func secretOfCertificate(t *testing.T, s site) string {
 	certificate := manifest("{apiVersion: cert-manager.io/v1, kind: Certificate}")
-	check(t, s.Client.Get(t.Context(), ours, certificate))
+	must.Succeed(t, s.Client.Get(t.Context(), ours, certificate))
 	if hosts, _, _ := unstructured.NestedStringSlice(certificate.Object, "spec", "dnsNames"); !slices.Contains(hosts, serviceHost) {
 		t.Errorf("the Certificate is for %q, want %q", hosts, serviceHost)
 	}
@@ -104,7 +106,7 @@ func secretOfCertificate(t *testing.T, s site) string {
 
 func (s site) checkMounts(t *testing.T, secret string) {
 	var deployment appsv1.Deployment
-	check(t, s.Client.Get(t.Context(), ours, &deployment))
+	must.Succeed(t, s.Client.Get(t.Context(), ours, &deployment))
 	pod := deployment.Spec.Template.Spec
 	for _, volume := range pod.Volumes {
 		for _, mount := range pod.Containers[0].VolumeMounts {
@@ -120,15 +122,15 @@ func (s site) checkMounts(t *testing.T, secret string) {
 // project writes a Secret's files as the kubelet does: into a new directory, to which it then swings a link.
 func project(t *testing.T, dir string, p pair) {
 	t.Helper()
-	version, data := must(os.MkdirTemp(dir, "..")), filepath.Join(dir, "..data")
+	version, data := must.Value(os.MkdirTemp(dir, "..")), filepath.Join(dir, "..data")
 	for name, content := range map[string][]byte{corev1.TLSCertKey: p.cert, corev1.TLSPrivateKeyKey: p.key} {
-		check(t, os.WriteFile(filepath.Join(version, name), content, 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(version, name), content, 0o600))
 		if err := os.Symlink(filepath.Join(data, name), filepath.Join(dir, name)); !os.IsExist(err) {
-			check(t, err)
+			must.Succeed(t, err)
 		}
 	}
 	previous, _ := os.Readlink(data)
-	check(t, os.Symlink(version, data+"_tmp"))
-	check(t, os.Rename(data+"_tmp", data))
-	check(t, os.RemoveAll(previous))
+	must.Succeed(t, os.Symlink(version, data+"_tmp"))
+	must.Succeed(t, os.Rename(data+"_tmp", data))
+	must.Succeed(t, os.RemoveAll(previous))
 }

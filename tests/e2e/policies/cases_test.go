@@ -20,8 +20,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/policy"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox/tools"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 )
 
 // harvestersPolicy stands in for the policy that Harvester 1.6 and later ship, which ours must leave alone.
@@ -39,11 +40,11 @@ spec:
 func TestCases(t *testing.T) {
 	// Kubernetes 1.32 has the resize subresource only behind this gate.
 	cluster := sandbox.New(t, sandbox.Options{APIServerArgs: []string{"--feature-gates=InPlacePodVerticalScaling=true"}})
-	check(t, cluster.Apply(t.Context(), harvestersPolicy))
+	must.Succeed(t, cluster.Apply(t.Context(), harvestersPolicy))
 	var plain []liveCase
 	configured := map[string][]liveCase{}
-	for i, path := range must(policy.FindSuites(policiesDir)) {
-		suite := must(policy.LoadSuite(path))
+	for i, path := range must.Value(policy.FindSuites(policiesDir)) {
+		suite := must.Value(policy.LoadSuite(path))
 		cases := seed(t, cluster, suite, i)
 		if suite.Values == "" {
 			plain = append(plain, cases...)
@@ -72,7 +73,7 @@ func TestCases(t *testing.T) {
 		awaitAllowed(t, cluster, plain, "")
 	})
 	t.Run("chart", func(t *testing.T) {
-		example := string(must(os.ReadFile(policiesDir + "/vmimage-provisioners/example/values.yaml")))
+		example := string(must.Value(os.ReadFile(policiesDir + "/vmimage-provisioners/example/values.yaml")))
 		install(t, cluster, strings.Replace(example, "\n  rules:\n", `
   rules:
     workload-labels: {mode: deny}
@@ -84,11 +85,11 @@ func TestCases(t *testing.T) {
 	})
 	for values, cases := range configured {
 		t.Run(filepath.Base(values), func(t *testing.T) {
-			install(t, cluster, string(must(os.ReadFile(values))))
+			install(t, cluster, string(must.Value(os.ReadFile(values))))
 			run(t, cluster, cases)
 		})
 	}
-	upstream := must(cluster.Clientset.AdmissionregistrationV1().ValidatingAdmissionPolicies().Get(t.Context(), "harvester-immutable-promote-cidr", metav1.GetOptions{}))
+	upstream := must.Value(cluster.Clientset.AdmissionregistrationV1().ValidatingAdmissionPolicies().Get(t.Context(), "harvester-immutable-promote-cidr", metav1.GetOptions{}))
 	if upstream.Generation != 1 {
 		t.Error("Harvester's own policy was changed")
 	}
@@ -96,7 +97,7 @@ func TestCases(t *testing.T) {
 
 func kubectl(t *testing.T, cluster *sandbox.Cluster, args ...string) {
 	t.Helper()
-	path := must(must(tools.Kubernetes("")).Path(t.Context(), "kubectl"))
+	path := must.Value(must.Value(tools.Kubernetes("")).Path(t.Context(), "kubectl"))
 	cmd := exec.CommandContext(t.Context(), path, append(args, "--kubeconfig="+cluster.Kubeconfig, "--cache-dir="+t.TempDir())...)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("kubectl %v: %v\n%s", args, err, output)
@@ -116,14 +117,14 @@ type liveCase struct {
 func seed(t *testing.T, cluster *sandbox.Cluster, suite *policy.Suite, number int) []liveCase {
 	ctx := t.Context()
 	ensure := func(namespace *corev1.Namespace) {
-		check(t, client.IgnoreAlreadyExists(cluster.Client.Create(ctx, namespace.DeepCopy())))
+		must.Succeed(t, client.IgnoreAlreadyExists(cluster.Client.Create(ctx, namespace.DeepCopy())))
 	}
 	for _, namespace := range suite.Set.Namespaces {
 		ensure(namespace)
 	}
 	var cases []liveCase
 	for i, c := range suite.Cases {
-		live := liveCase{Case: c, suite: must(filepath.Rel(policiesDir, suite.Path)), singleton: strings.Contains(suite.Path, "promote-cidr")}
+		live := liveCase{Case: c, suite: must.Value(filepath.Rel(policiesDir, suite.Path)), singleton: strings.Contains(suite.Path, "promote-cidr")}
 		subject := c.Request.Object
 		if c.Request.OldObject != nil {
 			live.stored = c.Request.OldObject.DeepCopy()
@@ -137,11 +138,11 @@ func seed(t *testing.T, cluster *sandbox.Cluster, suite *policy.Suite, number in
 			live.Message = strings.ReplaceAll(live.Message, `"`+subject.GetName()+`"`, `"`+name+`"`)
 			live.stored.SetName(name)
 			if subject.GetKind() == "Deployment" { // or its controller would make pods for every case
-				check(t, unstructured.SetNestedField(live.stored.Object, true, "spec", "paused"))
+				must.Succeed(t, unstructured.SetNestedField(live.stored.Object, true, "spec", "paused"))
 			}
-			must(resourceOf(cluster.Dynamic, subject).Create(ctx, live.stored, metav1.CreateOptions{}))
+			must.Value(resourceOf(cluster.Dynamic, subject).Create(ctx, live.stored, metav1.CreateOptions{}))
 			if subject.GetDeletionTimestamp() != nil {
-				check(t, resourceOf(cluster.Dynamic, subject).Delete(ctx, name, metav1.DeleteOptions{}))
+				must.Succeed(t, resourceOf(cluster.Dynamic, subject).Delete(ctx, name, metav1.DeleteOptions{}))
 			}
 		}
 		cases = append(cases, live)
@@ -155,7 +156,7 @@ func run(t *testing.T, cluster *sandbox.Cluster, cases []liveCase) {
 	for _, c := range cases {
 		if key := c.suite + string(c.Verdict); c.Verdict != policy.Allow && !ready[key] {
 			ready[key] = true
-			eventually(t, func(ctx context.Context) error { return c.try(ctx, cluster, c.Want()) })
+			sandbox.Await(t, func(ctx context.Context) error { return c.try(ctx, cluster, c.Want()) })
 		}
 	}
 	for _, c := range cases {
@@ -168,7 +169,7 @@ func run(t *testing.T, cluster *sandbox.Cluster, cases []liveCase) {
 func awaitAllowed(t *testing.T, cluster *sandbox.Cluster, cases []liveCase, suitePrefix string) {
 	for _, c := range cases {
 		if c.Verdict != policy.Allow && strings.HasPrefix(c.suite, suitePrefix) {
-			eventually(t, func(ctx context.Context) error { return c.try(ctx, cluster, allowed) })
+			sandbox.Await(t, func(ctx context.Context) error { return c.try(ctx, cluster, allowed) })
 		}
 	}
 }
@@ -199,7 +200,7 @@ func (c liveCase) try(ctx context.Context, cluster *sandbox.Cluster, want policy
 			return err
 		}
 		got, err := observe(config, func(client dynamic.Interface) error {
-			_, err := resourceOf(client, current).Update(ctx, must(c.Edits.Apply(current)), metav1.UpdateOptions{DryRun: dryRun}, strings.Fields(c.Subresource)...)
+			_, err := resourceOf(client, current).Update(ctx, must.Value(c.Edits.Apply(current)), metav1.UpdateOptions{DryRun: dryRun}, strings.Fields(c.Subresource)...)
 			return err
 		})
 		if err != nil {

@@ -16,7 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/policy"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const tenantValues = `
@@ -92,7 +93,7 @@ func shipped(values string) policy.Set {
 	if err := yaml.Unmarshal([]byte(values), &parsed); err != nil {
 		panic(err)
 	}
-	return must(policy.Shipped(parsed))
+	return must.Value(policy.Shipped(parsed))
 }
 
 func TestHelmRendersWhatTheCLIEvaluates(t *testing.T) {
@@ -100,17 +101,17 @@ func TestHelmRendersWhatTheCLIEvaluates(t *testing.T) {
 	byName := func(set policy.Set) map[string]string {
 		specs := map[string]string{}
 		for _, p := range set.Policies {
-			specs["policy "+p.Name+" "+p.Labels[policy.RuleLabel]] = string(must(yaml.Marshal(p.Spec)))
+			specs["policy "+p.Name+" "+p.Labels[policy.RuleLabel]] = string(must.Value(yaml.Marshal(p.Spec)))
 		}
 		for _, b := range set.Bindings {
-			specs["binding "+b.Name+" "+b.Labels[policy.RuleLabel]] = string(must(yaml.Marshal(b.Spec)))
+			specs["binding "+b.Name+" "+b.Labels[policy.RuleLabel]] = string(must.Value(yaml.Marshal(b.Spec)))
 		}
 		return specs
 	}
 	for _, helm3 := range []bool{false, true} {
 		for _, values := range []string{"", tenantValues} {
 			var rendered policy.Set
-			check(t, rendered.AddYAML([]byte(must(sandbox.Release{Values: values, Helm3: helm3}.Render(t.Context())))))
+			must.Succeed(t, rendered.AddYAML([]byte(must.Value(sandbox.Release{Values: values, Helm3: helm3}.Render(t.Context())))))
 			if diff := cmp.Diff(byName(shipped(values)), byName(rendered)); diff != "" || len(rendered.Policies) == 0 {
 				t.Errorf("Helm 3: %t; %d policies: %s", helm3, len(rendered.Policies), diff)
 			}
@@ -140,14 +141,14 @@ func TestModesTenantsAndExceptions(t *testing.T) {
 		"my-ci-1": `guardrails.harvesterhci.io/protected: "true"`,
 	} {
 		namespace := manifest(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {%s}}}`, name, labels)
-		check(t, errors.Join(set.Add(namespace), cluster.Client.Create(ctx, namespace)))
+		must.Succeed(t, errors.Join(set.Add(namespace), cluster.Client.Create(ctx, namespace)))
 	}
 	scratch, kept := protectedClaim("plain", "scratch-1"), protectedClaim("plain", "kept")
-	check(t, errors.Join(cluster.Client.Create(ctx, scratch), cluster.Client.Create(ctx, kept)))
-	offline := must(policy.NewEvaluator(set))
+	must.Succeed(t, errors.Join(cluster.Client.Create(ctx, scratch), cluster.Client.Create(ctx, kept)))
+	offline := must.Value(policy.NewEvaluator(set))
 
 	namespace := func(name string) policy.Request {
-		return policy.Request{OldObject: must(cluster.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, name, metav1.GetOptions{}))}
+		return policy.Request{OldObject: must.Value(cluster.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, name, metav1.GetOptions{}))}
 	}
 	create := func(namespace, name string) policy.Request { return policy.Request{Object: pod(namespace, name)} }
 	configMap := func(name string) policy.Request {
@@ -205,11 +206,11 @@ func TestModesTenantsAndExceptions(t *testing.T) {
 		for _, r := range rows {
 			t.Run(r.name, func(t *testing.T) {
 				if r.want == allowed {
-					check(t, send(ctx, r))
+					must.Succeed(t, send(ctx, r))
 				} else {
-					eventually(t, func(ctx context.Context) error { return send(ctx, r) })
+					sandbox.Await(t, func(ctx context.Context) error { return send(ctx, r) })
 				}
-				check(t, agree(policy.OutcomeOf(must(offline.Evaluate(ctx, r.request))), r.want))
+				must.Succeed(t, agree(policy.OutcomeOf(must.Value(offline.Evaluate(ctx, r.request))), r.want))
 			})
 		}
 	}
@@ -217,17 +218,17 @@ func TestModesTenantsAndExceptions(t *testing.T) {
 	t.Run("on", enforcing)
 	t.Run("a collection is judged object by object", func(t *testing.T) {
 		for name, want := range map[string]policy.Outcome{"scratch-1": allowed, "kept": denied(protectedMessage("PersistentVolumeClaim", "kept"))} {
-			check(t, agree(must(observe(cluster.Config, func(c dynamic.Interface) error {
+			must.Succeed(t, agree(must.Value(observe(cluster.Config, func(c dynamic.Interface) error {
 				return resourceOf(c, kept).DeleteCollection(ctx, metav1.DeleteOptions{DryRun: dryRun}, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 			})), want))
 		}
 	})
 	t.Run("off", func(t *testing.T) {
-		check(t, cluster.HelmUninstall(ctx, sandbox.Release{}))
+		must.Succeed(t, cluster.HelmUninstall(ctx, sandbox.Release{}))
 		checkTypes(t, cluster, 0)
 		for _, r := range rows {
 			r.want = allowed
-			eventually(t, func(ctx context.Context) error { return send(ctx, r) })
+			sandbox.Await(t, func(ctx context.Context) error { return send(ctx, r) })
 		}
 	})
 	t.Run("on again", enforcing)

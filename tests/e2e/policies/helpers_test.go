@@ -22,40 +22,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/policy"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const policiesDir = "../../../policies"
 
 var dryRun = []string{metav1.DryRunAll}
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, condition func(context.Context) error) {
-	t.Helper()
-	check(t, sandbox.Eventually(t.Context(), condition))
-}
-
 func manifest(format string, args ...any) *unstructured.Unstructured {
-	return must(sandbox.Decode("---\n" + fmt.Sprintf(format, args...)))[0]
+	return must.Value(sandbox.Decode("---\n" + fmt.Sprintf(format, args...)))[0]
 }
 
 // install runs no server: the policies need none, and the webhooks are told to fail open.
 func install(t *testing.T, cluster *sandbox.Cluster, values string) {
 	t.Helper()
-	check(t, cluster.HelmInstall(t.Context(), sandbox.Release{Values: "webhook: {failurePolicy: Ignore}\n" + values}))
+	must.Succeed(t, cluster.HelmInstall(t.Context(), sandbox.Release{Values: "webhook: {failurePolicy: Ignore}\n" + values}))
 }
 
 func resourceOf(c dynamic.Interface, object *unstructured.Unstructured) dynamic.ResourceInterface {
@@ -125,7 +107,7 @@ func denied(message string) policy.Outcome {
 func checkTypes(t *testing.T, cluster *sandbox.Cluster, count int) {
 	t.Helper()
 	var list admissionv1.ValidatingAdmissionPolicyList
-	eventually(t, func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		err := cluster.Client.List(ctx, &list, client.HasLabels{policy.RuleLabel})
 		for _, p := range list.Items {
 			if p.Status.ObservedGeneration != p.Generation {
@@ -134,6 +116,7 @@ func checkTypes(t *testing.T, cluster *sandbox.Cluster, count int) {
 		}
 		return err
 	})
+
 	if len(list.Items) != count {
 		t.Errorf("%d policies are installed, want %d", len(list.Items), count)
 	}
@@ -146,10 +129,10 @@ func checkTypes(t *testing.T, cluster *sandbox.Cluster, count int) {
 
 // failedChecks reads from the API server's metrics how often a policy failed with this action.
 func failedChecks(ctx context.Context, cluster *sandbox.Cluster, name, action string) int {
-	metrics := must(cluster.Clientset.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))
+	metrics := must.Value(cluster.Clientset.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))
 	series := regexp.MustCompile(`admission_policy_check_total\{enforcement_action="` + action + `".*,policy="` + name + `".*\} (\d+)`).FindSubmatch(metrics)
 	if series == nil {
 		return 0
 	}
-	return must(strconv.Atoi(string(series[1])))
+	return must.Value(strconv.Atoi(string(series[1])))
 }

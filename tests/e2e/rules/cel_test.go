@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/fixtures"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/tests/internal/fixtures"
 )
 
 // The API server reports one policy's denial only, so each pod below breaks one rule.
@@ -39,8 +40,8 @@ func addCELDenials(t *testing.T, cluster *sandbox.Cluster, golden *golden) {
 		{"workload-seccomp", "unconfined", http.MethodPost, fixtures.Tenant, strings.Replace(compliantPod, "RuntimeDefault", "Unconfined", 1)},
 	} {
 		// The API server loads policies in its own time.
-		check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
-			got, err := request{verb: c.verb, user: c.user, object: must(sandbox.Decode("---\n" + c.manifest))[0], dryRun: true}.send(ctx, cluster)
+		sandbox.Await(t, func(ctx context.Context) error {
+			got, err := request{verb: c.verb, user: c.user, object: must.Value(sandbox.Decode("---\n" + c.manifest))[0], dryRun: true}.send(ctx, cluster)
 			if err != nil {
 				return err
 			}
@@ -49,6 +50,7 @@ func addCELDenials(t *testing.T, cluster *sandbox.Cluster, golden *golden) {
 			}
 			golden.add(c.rule, c.name, got.status.Message)
 			return nil
-		}))
+		})
+
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
@@ -45,9 +46,9 @@ func (g golden) compare(t *testing.T) {
 	}
 	got := strings.Join(entries, "\n")
 	if *update {
-		check(t, os.WriteFile(path, []byte(got), 0o600))
+		must.Succeed(t, os.WriteFile(path, []byte(got), 0o600))
 	}
-	if diff := cmp.Diff(string(must(os.ReadFile(path))), got); diff != "" {
+	if diff := cmp.Diff(string(must.Value(os.ReadFile(path))), got); diff != "" {
 		t.Errorf("read the new wording as a tenant would, then run this test with -update (-%s +now):\n%s", path, diff)
 	}
 }

@@ -12,9 +12,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/fixtures"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/tests/internal/fixtures"
 )
 
 func TestRules(t *testing.T) {
@@ -22,7 +23,7 @@ func TestRules(t *testing.T) {
 	cases := fixtures.All()
 	// Much of what the cases start from breaks a rule, so it is stored first.
 	storeAll(t, cluster, cases)
-	check(t, cluster.Apply(t.Context(), celObjects))
+	must.Succeed(t, cluster.Apply(t.Context(), celObjects))
 	config := strings.Replace(fixtures.Config(cases...), "tenants: [", "tenants: ["+celTenant+", ", 1)
 	addon := sandbox.NewAddon(t, cluster, sandbox.AddonOptions{Replicas: 1, Release: sandbox.Release{Values: "config: " + config}})
 
@@ -32,7 +33,7 @@ func TestRules(t *testing.T) {
 		for _, c := range pending {
 			if c.Cluster == settings {
 				t.Run(c.String(), func(t *testing.T) {
-					got := must(requestOf(c).send(t.Context(), cluster))
+					got := must.Value(requestOf(c).send(t.Context(), cluster))
 					verify(t, c, got)
 					golden.add(c.Rule, c.Name, strings.ReplaceAll(got.status.Message, c.Namespace, "tenant"))
 				})
@@ -45,7 +46,7 @@ func TestRules(t *testing.T) {
 		settings = pending[0].Cluster
 		addon.Replicas[0].Kill()
 		applySettings(t, cluster, settings)
-		check(t, addon.Start(t.Context()))
+		must.Succeed(t, addon.Start(t.Context()))
 	}
 	addCELDenials(t, cluster, &golden)
 	golden.compare(t)
@@ -70,16 +71,16 @@ func verify(t *testing.T, c fixtures.Case, got reply) {
 			t.Errorf("warnings beside the denial: %q", got.warnings)
 		}
 	}
-	want, exact := c.Want, must(c.Judge()).Lines
+	want, exact := c.Want, must.Value(c.Judge()).Lines
 	if want.Verdict == fixtures.Audit {
 		want, exact = fixtures.Want{Verdict: fixtures.Allow}, nil
 	}
-	check(t, want.Check(verdict, lines))
+	must.Succeed(t, want.Check(verdict, lines))
 	if !slices.Equal(lines, exact) {
 		t.Errorf("the server says %q, and the engine %q", lines, exact)
 	}
 	if c.Grace != nil {
-		vm := must(object.KindVM.Type().Decode(got.body))
+		vm := must.Value(object.KindVM.Type().Decode(got.body))
 		if seconds := *cmp.Or(object.NewMachine(vm).Spec.TerminationGracePeriodSeconds, new(fixtures.Unset)); seconds != *c.Grace {
 			t.Errorf("the stored grace period is %d, want %d", seconds, *c.Grace)
 		}
@@ -100,19 +101,5 @@ func verifyStatus(t *testing.T, verdict fixtures.Verdict, status metav1.Status, 
 	}
 	if status.Code != http.StatusUnprocessableEntity || status.Reason != metav1.StatusReasonInvalid || !slices.EqualFunc(details.Causes, lines, standsAlone) {
 		t.Errorf("want 422 Invalid with one cause per line, got %d %s with %+v", status.Code, status.Reason, details.Causes)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -10,10 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/fixtures"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/tests/internal/fixtures"
 )
 
 const tenantRole = `
@@ -24,8 +25,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
 subjects: [{kind: User, name: ` + fixtures.Tenant + "}]"
 
 func storeAll(t *testing.T, cluster *sandbox.Cluster, cases []fixtures.Case) {
-	check(t, cluster.Apply(t.Context(), tenantRole))
-	check(t, store(t.Context(), cluster, fixtures.Shared()))
+	must.Succeed(t, cluster.Apply(t.Context(), tenantRole))
+	must.Succeed(t, store(t.Context(), cluster, fixtures.Shared()))
 	errs, slots := make([]error, len(cases)), make(chan struct{}, 8)
 	var wg sync.WaitGroup
 	for i, c := range cases {
@@ -38,7 +39,7 @@ func storeAll(t *testing.T, cluster *sandbox.Cluster, cases []fixtures.Case) {
 		})
 	}
 	wg.Wait()
-	check(t, errors.Join(errs...))
+	must.Succeed(t, errors.Join(errs...))
 }
 
 // store takes quotas last, or Kubernetes would hold the other objects to them.
@@ -90,6 +91,6 @@ func adopt(ctx context.Context, cluster *sandbox.Cluster, obj *unstructured.Unst
 
 func applySettings(t *testing.T, cluster *sandbox.Cluster, settings fixtures.Settings) {
 	for _, setting := range settings.HarvesterSettings() {
-		check(t, cluster.Apply(t.Context(), string(build.JSON(setting))))
+		must.Succeed(t, cluster.Apply(t.Context(), string(build.JSON(setting))))
 	}
 }

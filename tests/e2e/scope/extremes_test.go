@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
 )
 
 // extremes are objects that the schemas allow, and on which a careless condition would err or cost too much.

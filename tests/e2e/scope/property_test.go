@@ -21,13 +21,14 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/cel/environment"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
 )
 
 const (
@@ -51,7 +52,7 @@ const strictest = `rules:
 var securityRules = []string{"vm-host-access", "vm-network", "vm-storage-class"}
 
 func testRandomUpdates(t *testing.T, r *recorder) {
-	cfg, hooks := must(config.Parse([]byte(strictest))), compile(r.validating)
+	cfg, hooks := must.Value(config.Parse([]byte(strictest))), compile(r.validating)
 	random := generator{rand.New(rand.NewPCG(1, 2))}
 	reached, denials := map[string]int{}, map[string]int{}
 	for i := range randomUpdates {
@@ -181,7 +182,7 @@ func (h hooks) match(ctx context.Context, req request) (called []string, closed 
 	}
 	kind := obj.GroupVersionKind()
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
-	attributes := must(admission.NewVersionedAttributes(admission.NewAttributesRecord(obj, old, kind, obj.GetNamespace(), obj.GetName(),
+	attributes := must.Value(admission.NewVersionedAttributes(admission.NewAttributesRecord(obj, old, kind, obj.GetNamespace(), obj.GetName(),
 		resource, req.subresource, admission.Update, &metav1.UpdateOptions{}, false, &user.DefaultInfo{Name: "someone"}), kind, nil))
 	for _, hook := range h {
 		if hook.resource != strings.TrimSuffix(resource.Resource+"/"+req.subresource, "/") {

@@ -23,8 +23,9 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const values = `config:
@@ -55,12 +56,12 @@ func newRecorder(t *testing.T) *recorder {
 
 	var validating registrationv1.ValidatingWebhookConfiguration
 	var mutating registrationv1.MutatingWebhookConfiguration
-	for _, manifest := range must(sandbox.Decode(must(sandbox.Release{Values: values}.Render(t.Context())))) {
+	for _, manifest := range must.Value(sandbox.Decode(must.Value(sandbox.Release{Values: values}.Render(t.Context())))) {
 		switch manifest.GetKind() {
 		case "ValidatingWebhookConfiguration":
-			check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, &validating))
+			must.Succeed(t, runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, &validating))
 		case "MutatingWebhookConfiguration":
-			check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, &mutating))
+			must.Succeed(t, runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, &mutating))
 		}
 	}
 	r.validating = validating.DeepCopy().Webhooks
@@ -70,18 +71,19 @@ func newRecorder(t *testing.T) *recorder {
 	for i, hook := range mutating.Webhooks {
 		mutating.Webhooks[i].ClientConfig, mutating.Webhooks[i].FailurePolicy = redirect(hook.Name)
 	}
-	check(t, r.cluster.Client.Create(t.Context(), &validating))
-	check(t, r.cluster.Client.Create(t.Context(), &mutating))
+	must.Succeed(t, r.cluster.Client.Create(t.Context(), &validating))
+	must.Succeed(t, r.cluster.Client.Create(t.Context(), &mutating))
 	for namespace, labels := range map[string]map[string]string{"named": nil, "labelled": {"tier": "trial"}, sandbox.Namespace: nil} {
-		must(r.cluster.Tenant(t.Context(), namespace, labels))
+		must.Value(r.cluster.Tenant(t.Context(), namespace, labels))
 	}
-	check(t, sandbox.Eventually(t.Context(), func(ctx context.Context) error {
+	sandbox.Await(t, func(ctx context.Context) error {
 		called, err := r.send(ctx, create(patch(vm(), noGrace)))
 		if err == nil && called != "grace-period vms" {
 			err = fmt.Errorf("a new VM reaches %q", called)
 		}
 		return err
-	}))
+	})
+
 	return r
 }
 
@@ -153,18 +155,4 @@ func store(ctx context.Context, client dynamic.ResourceInterface, obj *unstructu
 	deleteErr := client.Delete(ctx, obj.GetName(), metav1.DeleteOptions{})
 	stored, err = client.Get(ctx, obj.GetName(), metav1.GetOptions{})
 	return stored, errors.Join(deleteErr, err)
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

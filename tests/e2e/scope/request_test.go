@@ -7,8 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 // A request is an update, or without an old object a create.
@@ -41,7 +42,7 @@ func (r request) by(account sandbox.Account) request {
 func patch[T any](obj T, changes ...string) json.RawMessage {
 	encoded := build.JSON(obj)
 	for _, change := range changes {
-		encoded = must(jsonpatch.MergePatch(encoded, must(yaml.YAMLToJSON([]byte(change)))))
+		encoded = must.Value(jsonpatch.MergePatch(encoded, must.Value(yaml.YAMLToJSON([]byte(change)))))
 	}
 	return encoded
 }

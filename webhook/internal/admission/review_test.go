@@ -21,10 +21,10 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/build"
 )
 
 func exampleVM(tb testing.TB) string {

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 func selfSigned(t *testing.T, notAfter time.Time) (certPEM, keyPEM []byte) {

@@ -23,7 +23,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/harvester-guardrails/harvester-guardrails/tests/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 func TestSelfManaged(t *testing.T) {
