@@ -45,7 +45,7 @@ affinity: {}
 # Empty means the chart's own class, which ranks above every workload and evicts none.
 priorityClassName: ""
 
-# At debug, every verdict is logged; at info, those with findings.
+# At debug, every verdict is logged; at info, those with findings, except dry runs and retries.
 logLevel: info
 
 # Where KubeVirt runs: harvester-system on Harvester, usually kubevirt elsewhere.

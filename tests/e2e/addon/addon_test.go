@@ -4,6 +4,8 @@ package addon_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,9 +41,10 @@ type site struct {
 }
 
 func TestAddon(t *testing.T) {
-	manifest := hostRelease(t)
+	release := hostRelease(t)
+	t.Run("the CLI works outside the checkout", func(t *testing.T) { testReleasedCLI(t, release) })
 	s := &site{Cluster: sandbox.New(t, sandbox.Options{Without: sandbox.MonitoringGroups})}
-	must.Succeed(t, s.Apply(t.Context(), manifest))
+	must.Succeed(t, s.Apply(t.Context(), string(must.Value(os.ReadFile(filepath.Join(release, "addon.yaml"))))))
 	s.shipped = readAddon(t, s.Cluster)
 	protected := build.PVC("default", "protected", "", "1Gi")
 	protected.Labels = map[string]string{"guardrails.harvesterhci.io/protected": "true"}

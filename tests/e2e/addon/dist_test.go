@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,9 +22,10 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 )
 
-// hostRelease builds this checkout's release for this machine, hosts it on loopback, and returns its Addon manifest.
+// hostRelease builds this checkout's release for this machine, hosts it on loopback, and returns its directory.
 func hostRelease(t *testing.T) string {
 	out := t.TempDir()
 	images := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
@@ -37,7 +39,32 @@ func hostRelease(t *testing.T) string {
 	if output, err := dist.CombinedOutput(); err != nil {
 		t.Fatalf("dist: %v\n%s", err, output)
 	}
-	return string(must.Value(os.ReadFile(filepath.Join(out, "addon.yaml"))))
+	return out
+}
+
+func testReleasedCLI(t *testing.T, release string) {
+	bin := t.TempDir()
+	archive := must.Value(filepath.Glob(filepath.Join(release, "guardrails_*.tar.gz")))[0]
+	must.Succeed(t, exec.CommandContext(t.Context(), "tar", "-xzf", archive, "-C", bin).Run())
+	must.Succeed(t, os.CopyFS(filepath.Join(bin, "vms"), os.DirFS("../../../examples")))
+	kubectl := must.Value(must.Value(tools.Kubernetes("")).Path(t.Context(), "kubectl"))
+	for _, command := range [][]string{{filepath.Join(bin, "guardrails")}, {kubectl, "guardrails"}} {
+		for _, c := range []struct {
+			files []string
+			code  int
+			says  string
+		}{
+			{[]string{"vms/vm.yaml"}, 0, "0 denied"},
+			{[]string{"vms/vm.yaml", "vms/vm-shared-disk.yaml"}, 1, `is already attached for writing to VM "web-1"`},
+			{[]string{"vms/managedchart-new-cidr.yaml", "--old", "vms/managedchart.yaml"}, 1, "[promote-cidr]"},
+		} {
+			cmd := exec.CommandContext(t.Context(), command[0], slices.Concat(command[1:], []string{"check"}, c.files)...)
+			cmd.Dir, cmd.Env = bin, []string{"PATH=" + bin}
+			if output, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != c.code || !strings.Contains(string(output), c.says) {
+				t.Errorf("%s: %v, want exit code %d and %q in:\n%s", cmd, err, c.code, c.says, output)
+			}
+		}
+	}
 }
 
 // pullEntrypoint does a kubelet's part, and returns the path of the image's program.

@@ -166,7 +166,7 @@ func TestRandomWritesGetOneVerdict(t *testing.T) {
 		"create admitted true", "create admitted false", "update admitted true", "update admitted false",
 		"vm-grace-period deny", "vm-reserved-memory deny", "pvc-single-writer deny", "pvc-single-writer warn", "vm-quota deny", "vm-quota excepted",
 		"image-backend deny", "vm-storage-class deny", "vm-network deny", "vm-host-access deny", "vm-migratable warn",
-		"vmimage-provisioners deny", "workload-limits deny", "workload-labels warn",
+		"vmimage-provisioners deny", "workload-limits deny", "workload-labels warn", "workload-seccomp warn",
 	} {
 		if seen[outcome] == 0 {
 			t.Errorf("no case had the outcome %q", outcome)

@@ -48,7 +48,9 @@ func (s *site) change(t *testing.T, obj *unstructured.Unstructured, patch string
 	if patch == "" {
 		must.Succeed(t, s.Client.Delete(ctx, obj))
 		saved.SetResourceVersion("")
-		t.Cleanup(func() { must.Succeed(t, s.Client.Create(ctx, saved)) })
+		t.Cleanup(func() {
+			must.Succeed(t, sandbox.Eventually(ctx, func(ctx context.Context) error { return s.Client.Create(ctx, saved) }))
+		})
 		return
 	}
 	must.Succeed(t, s.Client.Patch(ctx, obj.DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(patch))))
@@ -104,7 +106,6 @@ func (s *site) awaitHealthy(t *testing.T) {
 		}
 		return nil
 	})
-
 }
 
 // The sandbox has no nodes, so the test stands in for the kubelet. Nothing connects to these addresses.
@@ -144,6 +145,7 @@ func TestDoctor(t *testing.T) {
 	configMap := ref("v1", "ConfigMap", sandbox.Namespace, sandbox.Name)
 	slice := ref("discovery.k8s.io/v1", "EndpointSlice", sandbox.Namespace, "replicas")
 	binding := ref(admissionAPI, "ValidatingAdmissionPolicyBinding", "", protection)
+	monitor := ref("monitoring.coreos.com/v1", "ServiceMonitor", sandbox.Namespace, sandbox.Name)
 	config := func(text string) string { return replace("/data/config.yaml", fmt.Sprintf("%q", text)) }
 
 	for _, c := range []struct {
@@ -168,7 +170,7 @@ func TestDoctor(t *testing.T) {
 		{binding, "", "bindings", doctor.Fail, "lacks its binding, so deletion-protection is not enforced"},
 		{binding, replace("/spec/validationActions", `["Audit"]`), "bindings", doctor.Fail, "has the actions [Audit]"},
 		{ref(admissionAPI, "ValidatingAdmissionPolicy", "", protection), "", "bindings", doctor.Fail, "does not exist, so deletion-protection"},
-		{ref("monitoring.coreos.com/v1", "ServiceMonitor", sandbox.Namespace, sandbox.Name), "", "monitoring", doctor.Warn, "not scraped"},
+		{monitor, "", "monitoring", doctor.Warn, "not scraped"},
 		{ref("monitoring.coreos.com/v1", "PrometheusRule", sandbox.Namespace, sandbox.Name), "", "monitoring", doctor.Warn, "nothing alerts"},
 		{ref("v1", "ConfigMap", "cattle-dashboards", sandbox.Name+"-dashboards"), "", "monitoring", doctor.Warn, "no dashboard"},
 		{ref("v1", "Service", sandbox.Namespace, sandbox.Name), "", "endpoints", doctor.Fail, "Service harvester-guardrails/harvester-guardrails does not exist"},
@@ -190,7 +192,23 @@ func TestDoctor(t *testing.T) {
 			s.diagnose(t, c.check, doctor.Warn, c.message)
 		})
 	}
+	t.Run("another policy stops the canary", func(t *testing.T) {
+		s.add(t, strings.NewReplacer("apps", "kubevirt.io", "UPDATE", "CREATE", "statefulsets", "virtualmachines",
+			"Warn", "Deny", "{env: prod}", "{}").Replace(testPolicy("false")+"---"+testBinding))
+		s.diagnose(t, "canary", doctor.Unknown, "the canary was stopped before it had our verdict")
+	})
+	t.Run("no Prometheus Operator", func(t *testing.T) {
+		s.change(t, monitor, "")
+		s.change(t, ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "servicemonitors.monitoring.coreos.com"), "")
+		s.diagnose(t, "monitoring", doctor.Warn, "the cluster has no Prometheus Operator")
+	})
 	s.awaitHealthy(t)
+
+	t.Run("a replica that misses the configuration", func(t *testing.T) {
+		t.Cleanup(s.addon.Replicas[0].Faults.FreezeWatches("configmaps"))
+		s.change(t, configMap, config("mode: warn"))
+		s.diagnose(t, "canary", doctor.Fail, "does not apply pvc-single-writer in the configured mode, warn")
+	})
 
 	t.Run("no replica", func(t *testing.T) {
 		s.addon.Replicas[0].Kill()
@@ -199,6 +217,7 @@ func TestDoctor(t *testing.T) {
 		s.diagnose(t, "canary", doctor.Fail, "could not be called")
 		s.diagnose(t, "endpoints", doctor.Fail, "no ready endpoint")
 		s.diagnose(t, "ca-bundle", doctor.Unknown, "was not seen")
+		s.diagnose(t, "ca-bundle", doctor.Unknown, "no certificate could be fetched from", "--webhook-address="+s.addon.Replicas[0].Address)
 		s.run(t, "can-i", "-f", file(t, edit(t, read(t, web), "namespace: shop", "namespace: default"))).expect(t, 1, "could not be called")
 
 		var open []string

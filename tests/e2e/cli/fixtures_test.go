@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 	"time"
@@ -41,18 +42,23 @@ func TestFixturesGetOneVerdict(t *testing.T) {
 				t.Fatalf("%+v", report)
 			}
 			server, result := must.Value(c.Judge()), report.Results[0]
+			// The sandbox lacks Harvester's mutator, which check applies. The random cases compare the two with it.
+			want := cmp.Or(c.WantMutated, &fixtures.Want{Verdict: server.Verdict, Says: server.Lines})
 			level := map[fixtures.Verdict]check.Level{
 				fixtures.Deny: check.Deny, fixtures.Retry: check.Deny, fixtures.Audit: check.Audit, fixtures.Warn: check.Warn, fixtures.Allow: check.Warn,
-			}[server.Verdict]
+			}[want.Verdict]
 			var lines []string
 			for _, f := range result.Findings {
 				if f.Level == level {
 					lines = append(lines, f.Message)
 				}
 			}
-			// The sandbox lacks Harvester's mutator, which check applies. The random cases compare the two with it.
-			if agree := result.Allowed == server.Verdict.Admits() && slices.Equal(lines, server.Lines); agree == c.Unmutated {
-				t.Errorf("Unmutated is %t\ncheck:  allowed %t, %q\nserver: %s, %q", c.Unmutated, result.Allowed, lines, server.Verdict, server.Lines)
+			agrees := slices.Equal(lines, want.Says)
+			if c.WantMutated != nil {
+				agrees = want.Check(want.Verdict, lines) == nil
+			}
+			if !agrees || result.Allowed != want.Verdict.Admits() {
+				t.Errorf("check: allowed %t, %q\nwant:  %s, %q", result.Allowed, lines, want.Verdict, want.Says)
 			}
 		})
 	}

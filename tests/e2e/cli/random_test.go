@@ -147,6 +147,8 @@ func (g generator) manifest(namespace, name string) metav1.Object {
 	case 2:
 		d := deployment(name, pick(g, nil, map[string]string{"team": "a"}), pick(g, nil, resources("cpu", "4", "memory", "1Gi"), resources("cpu", "500m", "memory", "1Gi")))
 		d.Namespace = namespace
+		d.Spec.Template.Spec.SecurityContext = &corev1.PodSecurityContext{SeccompProfile: pick(g, nil,
+			&corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}, &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeUnconfined})}
 		return d
 	case 3:
 		return &kubevirtv1.VirtualMachineInstance{TypeMeta: metav1.TypeMeta{APIVersion: "kubevirt.io/v1", Kind: "VirtualMachineInstance"}, ObjectMeta: meta, Spec: g.instance()}

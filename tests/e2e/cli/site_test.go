@@ -43,7 +43,7 @@ var startSite = sync.OnceValues(func() (*site, error) {
 	}
 	cleanups = append(cleanups, func() { _ = cluster.Close() })
 	addon, err := cluster.Install(context.Background(), sandbox.AddonOptions{
-		Release: sandbox.Release{Values: siteValues}, Replicas: 1, Routing: sandbox.Direct,
+		Release: sandbox.Release{Values: siteValues}, Replicas: 1, Routing: sandbox.Direct, Faults: true,
 	})
 	return &site{cluster, addon}, err
 })
@@ -108,6 +108,7 @@ config:
         image-backend: {backends: [backingimage], storageClasses: [harvester-longhorn]}
         workload-limits: {mode: deny, maxCPU: "2"}
         workload-labels: {mode: warn}
+        workload-seccomp: {mode: warn}
     - name: trial
       namespaceSelector: {matchLabels: {profile: trial}}
       mode: warn

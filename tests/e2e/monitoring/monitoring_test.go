@@ -44,7 +44,8 @@ type site struct {
 
 // The steps share one cluster, and each builds on those before it.
 func TestMonitoring(t *testing.T) {
-	c := sandbox.New(t, sandbox.Options{})
+	auditLog, auditArgs := keepAuditLog(t)
+	c := sandbox.New(t, sandbox.Options{APIServerArgs: auditArgs})
 	must.Succeed(t, c.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "older"}}))
 	must.Succeed(t, c.Client.Create(t.Context(), tooSlow("older", "stored")))
 	addon := sandbox.NewAddon(t, c, sandbox.AddonOptions{Release: sandbox.Release{Values: chartValues}, Faults: true})
@@ -57,6 +58,7 @@ func TestMonitoring(t *testing.T) {
 		{"series of later namespaces start at zero", s.testZeros},
 		{"totals equal what was sent", s.testTotals},
 		{"findings become Events", s.testEvents},
+		{"findings reach the API server's audit log", func(t *testing.T) { testAuditLog(t, auditLog) }},
 		{"the audit counts stored objects", s.testAuditGauges},
 		{"every panel has data", s.testPanels},
 		{"every metric is documented", s.testDocumented},

@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -219,13 +218,26 @@ func expiryDuringPowerOff(w *world) {
 	w.must(w.converged())
 }
 
+// The API server's clock cannot be moved, so the replicas start in the past and jump to its present.
 func clockJumpsForward(w *world) {
+	w.jump.Store(-int64(2 * caLifetime))
 	a, b := w.boot()
-	w.jump.Add(int64(2 * caLifetime))
+	w.serveAdmission()
+	sandbox.Await(w, func(ctx context.Context) error {
+		if err := w.probe(ctx); err == nil || !strings.Contains(err.Error(), "certificate has expired") {
+			return fmt.Errorf("the API server should find the certificate expired: %w", err)
+		}
+		return nil
+	})
+	w.jump.Store(0)
 	w.wantError(a.Ready(), "but the time is")
-	clear(w.loaded)
-	w.step(a, b)
-	w.must(w.converged())
+
+	w.jump.Store(-int64(2 * caLifetime))
+	w.start(pause, a, b)
+	// By now the watches have nothing more to tell, and only the timer can wake a replica.
+	time.Sleep(10 * pause)
+	w.jump.Store(0)
+	sandbox.Await(w, func(ctx context.Context) error { return errors.Join(w.converged(), w.probe(ctx)) })
 }
 
 func clockJumpsBack(w *world) {
@@ -347,18 +359,8 @@ func (w *world) probe(ctx context.Context) error {
 }
 
 func liveTraffic(w *world) {
-	var running sync.WaitGroup
-	w.Cleanup(running.Wait)
-	for range 3 {
-		r := w.addReplica()
-		// Only the watches can wake these replicas.
-		r.resync = time.Hour
-		running.Go(func() {
-			if err := r.Start(w.Context()); err != nil {
-				w.Error(err)
-			}
-		})
-	}
+	// Only the watches can wake these replicas.
+	w.start(time.Hour, w.addReplica(), w.addReplica(), w.addReplica())
 	converge := func() {
 		w.Helper()
 		w.must(sandbox.Eventually(w.Context(), func(context.Context) error { return w.converged() }))

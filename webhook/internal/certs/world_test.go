@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -134,6 +135,20 @@ func (w *world) boot() (a, b *replica) {
 	w.must(a.Ready())
 	w.must(b.Ready())
 	return a, b
+}
+
+// start runs replicas until the test ends.
+func (w *world) start(resync time.Duration, replicas ...*replica) {
+	var running sync.WaitGroup
+	w.Cleanup(running.Wait)
+	for _, r := range replicas {
+		r.resync = resync
+		running.Go(func() {
+			if err := r.Start(w.Context()); err != nil {
+				w.Error(err)
+			}
+		})
+	}
 }
 
 // step reconciles each replica once. After each, every ready replica must be

@@ -2,7 +2,6 @@ package tools
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,28 +17,30 @@ func (t Tool) fromSystem(ctx context.Context, program, bin string) error {
 	if _, err := exec.LookPath("apt-get"); err != nil {
 		return t.download(ctx, bin)
 	}
-	// Newer releases of Debian give the program a package of its own.
-	var errs []error
-	for _, name := range []string{program, t.name} {
-		err := unpackDebian(ctx, name, program, bin)
-		if err == nil {
-			return nil
-		}
-		errs = append(errs, err)
+	if err := t.unpackDebian(ctx, program, bin); err != nil {
+		return fmt.Errorf("put %s on the PATH: %w", program, err)
 	}
-	return fmt.Errorf("put %s on the PATH, or run apt-get update: %w", program, errors.Join(errs...))
+	return nil
 }
 
-func unpackDebian(ctx context.Context, name, program, bin string) error {
+// fetchPackage keeps package lists of its own, since a fresh machine has none and only root may update the system's.
+// Newer releases of Debian give the program ($1) a package apart from the tool's ($2).
+const fetchPackage = `
+apt() { apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/cache" "$@"; }
+mkdir -p lists/partial cache/archives/partial
+apt update
+{ apt download "$1" || apt download "$2"; } && dpkg-deb --extract ./*.deb .`
+
+func (t Tool) unpackDebian(ctx context.Context, program, bin string) error {
 	dir, err := os.MkdirTemp(filepath.Dir(bin), "deb")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	cmd := exec.CommandContext(ctx, "sh", "-c", `apt-get download "$0" && dpkg-deb --extract ./*.deb .`, name)
+	cmd := exec.CommandContext(ctx, "sh", "-c", fetchPackage, "sh", program, t.name)
 	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("unpack package %s: %w\n%s", name, err, output)
+		return fmt.Errorf("unpack its package: %w\n%s", err, output)
 	}
 	return os.Rename(filepath.Join(dir, "usr", "bin", program), filepath.Join(bin, program))
 }
