@@ -36,8 +36,12 @@ type components struct {
 	certificates certs.Source
 }
 
-// Run serves until the context ends, and then until it has drained.
+// Run serves until the context ends, and then until it has drained. A process may call it once, because
+// the metrics go to controller-runtime's global registry.
 func Run(ctx context.Context, restConfig *rest.Config, options Options, log logr.Logger) error {
+	if options.ReservationTTL <= 0 {
+		return errors.New("the reservation TTL must be positive")
+	}
 	restConfig = rest.CopyConfig(restConfig)
 	// A caller holds an API server seat while we write; the chart's FlowSchema is the limit instead.
 	restConfig.QPS = -1

@@ -74,9 +74,24 @@ it from the others. So does one with an exponent, which can take minutes to pars
   [string(oldObject.{{ $ }}.?{{ $path }}.orValue('')), string(object.{{ $ }}.?{{ $path }}.orValue(''))]
 {{- end }}].exists(amounts, amounts[0] != amounts[1] && !(
   amounts.all(amount, size(amount) < 24 && amount.matches('^[0-9]+([.][0-9]+)?([mkMGT]|[KMGT]i)?$')) &&
-  quantity(amounts[1]).isGreaterThan(quantity('0')) && !quantity(amounts[1]).isGreaterThan(quantity(amounts[0])))) ||
+  quantity(amounts[1]).isGreaterThan(quantity('0')) && !quantity(amounts[1]).isGreaterThan(quantity(amounts[0])))) &&
+  !{{ include "guardrails.forcedResize" . }} ||
 ['cores', 'sockets', 'threads'].exists(count, object.{{ . }}.?cpu[?count].orValue(1) > 1 &&
   object.{{ . }}.?cpu[?count].value() > oldObject.{{ . }}.?cpu[?count].orValue(1))
+{{- end }}
+
+{{/*
+Takes the path of a domain. On any update, a stop included, Harvester raises the requests and the guest memory of an
+older VM with devices. The limits, which stay, bound both.
+*/}}
+{{- define "guardrails.forcedResize" -}}
+{{- $devices := include "guardrails.items" (list "oldObject" (print . ".?devices.?gpus") (print . ".?devices.?hostDevices")) -}}
+{{- $request := print . ".?resources.?requests.?memory" -}}
+{{- $limit := print . ".?resources.?limits.?memory" -}}
+{{- $guest := print . ".?memory.?guest" -}}
+(size({{ $devices }}) > 0 && oldObject.{{ $request }} != oldObject.{{ $guest }} &&
+  object.{{ $limit }}.hasValue() && !({{ include "guardrails.changed" (print . ".?resources.?limits") }}) &&
+  (object.{{ $request }} == object.{{ $guest }} || object.{{ $request }} == object.{{ $limit }}))
 {{- end }}
 
 {{/* Takes the path of the metadata that reaches the launcher pod. In a template it has no schema, and a list cannot be indexed by name. */}}

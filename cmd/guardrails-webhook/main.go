@@ -2,7 +2,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -57,9 +56,6 @@ func main() {
 func run(options webhook.Options, log logr.Logger) error {
 	if flag.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
-	}
-	if options.ReservationTTL <= 0 {
-		return errors.New("--reservation-ttl must be positive")
 	}
 	restConfig, err := config.GetConfig()
 	if err != nil {

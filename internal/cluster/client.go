@@ -113,15 +113,9 @@ type visited struct{}
 
 // decode never fails: one odd object must not keep everybody else's requests waiting.
 func (c *Client) decode(t object.Type, data []byte) object.Object {
-	obj := t.New()
-	if err := kubejson.Unmarshal(data, obj); err != nil {
-		var identity object.Namespace
-		if kubejson.Unmarshal(data, &identity) == nil {
-			*obj.Metadata() = identity.Meta
-		}
-		if c.Unreadable != nil {
-			c.Unreadable(object.Ref{Kind: t.Kind, Namespace: identity.Namespace, Name: identity.Name}, err)
-		}
+	obj, err := t.Decode(data)
+	if meta := obj.Metadata(); err != nil && c.Unreadable != nil {
+		c.Unreadable(object.Ref{Kind: t.Kind, Namespace: meta.Namespace, Name: meta.Name}, err)
 	}
 	return obj
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -39,7 +40,7 @@ type Tenant struct {
 }
 
 // RuleSections holds each rule's keys undecoded: their types are the rule's own.
-type RuleSections map[string]map[string]jsontext.Value
+type RuleSections map[string]map[string]stdjson.RawMessage
 
 // Parse reads a document in YAML or JSON. Its errors name the path at fault.
 func Parse(data []byte) (*Config, error) {
@@ -202,7 +203,7 @@ func (l layer) overlay(id string, settings rules.Settings) (mode rules.Mode, err
 		case !slices.Contains(known, key):
 			errs = append(errs, unknown(path, "key", key, known))
 		default:
-			member, err := json.Marshal(map[string]jsontext.Value{key: section[key]})
+			member, err := json.Marshal(map[string]jsontext.Value{key: jsontext.Value(section[key])})
 			errs = append(errs, err, decodeStrictly(path, member, settings))
 		}
 	}

@@ -89,7 +89,10 @@ func Judge(cfg *config.Config, view *state.View, request *Request, now time.Time
 		if len(findings) == 0 {
 			continue
 		}
-		existing := rule.Check(rules.Input{View: view}, request.old, rule.Settings)
+		var existing []rules.Finding
+		for _, old := range []rules.Subject{request.old, forcedResize(view.Cluster(), request.old.Machine)} {
+			existing = append(existing, rule.Check(rules.Input{View: view}, old, rule.Settings)...)
+		}
 		exception := cfg.Excepting(rule.ID, request.meta.Namespace, cmp.Or(request.meta.Name, request.meta.GenerateName), now)
 		for _, finding := range newOrWorse(findings, existing) {
 			verdict.add(Violation{Finding: finding, Rule: rule.ID, Mode: rule.Mode, Exception: exception})

@@ -17,11 +17,16 @@ type FieldError struct {
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
 
-// Decode reads an object of this type from JSON.
+// Decode reads an object of this type from JSON. With an error it still returns the fields up to the fault,
+// and the metadata unless the fault is there.
 func (t Type) Decode(data []byte) (Object, error) {
 	decoded := t.New()
 	if err := kubejson.Unmarshal(data, decoded); err != nil {
-		return nil, describe(err)
+		var identity Namespace
+		if kubejson.Unmarshal(data, &identity) == nil {
+			*decoded.Metadata() = identity.Meta
+		}
+		return decoded, describe(err)
 	}
 	return decoded, nil
 }

@@ -1,6 +1,9 @@
 package object
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // Use is the way in which a machine holds a claim.
 type Use struct {
@@ -96,35 +99,38 @@ func (d DiskDevice) readOnly() bool {
 	return d.CDROM != nil && (d.CDROM.ReadOnly == nil || *d.CDROM.ReadOnly)
 }
 
-// disks adds to the attached disks those that the VM has asked for in other ways.
+// disks adds to the attached disks those that the VM has asked for in other ways. Each counts as it will once
+// a controller has written it into the spec, so that the request is judged and the controller's write is not.
 func (vm *VM) disks(m *Machine) []Disk {
 	disks := vm.withVolumeRequests(m.attachedDisks())
-	held := claimsOf(disks)
-	hold := func(use Use, field string) {
-		if earlier, ok := held[use.Claim]; use.Claim != "" && (!ok || earlier.Strength() < use.Strength()) {
-			held[use.Claim] = use
-			disks = append(disks, Disk{Use: use, Field: field})
-		}
+	if dump := vm.Status.MemoryDumpRequest; dump != nil && !dump.Remove && dump.ClaimName != "" && !m.dumpsTo(dump.ClaimName) {
+		disks = append(disks, Disk{Use: Use{Claim: dump.ClaimName, Write: true, Hotplug: true}, Field: "status.memoryDumpRequest.claimName"})
 	}
-	if dump := vm.Status.MemoryDumpRequest; dump != nil && !dump.Remove {
-		hold(Use{Claim: dump.ClaimName, Write: true, Hotplug: true}, "status.memoryDumpRequest.claimName")
+	attached, held := claimsOf(disks), claimsOf(disks)
+	hold := func(use Use, claim, field string) {
+		use.Claim, use.Hotplug, use.Leaving = claim, false, false
+		held[claim], disks = use, append(disks, Disk{Use: use, Field: field})
 	}
-	// A storage migration holds both its ends, in the same way, from the request until it is finished.
-	// So it is judged once, and neither Harvester's swap of the claims nor a cancellation is refused.
-	holdLike := func(attached, claim, field string) {
-		if use, ok := held[attached]; ok {
-			use.Claim, use.Hotplug, use.Leaving = claim, false, false
-			hold(use, field)
+	// A storage migration holds both its ends, in the same way, from the request until it is finished or cancelled.
+	for _, template := range m.Templates {
+		if target := template.migrationTarget; target == "" || target == template.Claim {
+			continue
+		} else if source, beforeSwap := attached[template.Claim]; beforeSwap {
+			hold(source, target, template.Field+".targetVolume")
+		} else if swapped, afterSwap := attached[target]; afterSwap && template.Claim != "" {
+			hold(swapped, template.Claim, template.Field)
 		}
 	}
 	for _, template := range m.Templates {
-		holdLike(template.Claim, template.migrationTarget, template.Field+".targetVolume")
-		holdLike(template.migrationTarget, template.Claim, template.Field)
-	}
-	for _, template := range m.Templates {
-		hold(Use{Claim: template.Claim, Planned: true}, template.Field)
+		if _, ok := held[template.Claim]; !ok && template.Claim != "" {
+			hold(Use{Planned: true}, template.Claim, template.Field)
+		}
 	}
 	return disks
+}
+
+func (m *Machine) dumpsTo(claim string) bool {
+	return slices.ContainsFunc(m.Spec.Volumes, func(v Volume) bool { return v.MemoryDump != nil && v.MemoryDump.ClaimName == claim })
 }
 
 func (vm *VM) withVolumeRequests(disks []Disk) []Disk {

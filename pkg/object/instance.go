@@ -161,9 +161,8 @@ type CloudInit struct {
 	UserDataBase64 string `json:"userDataBase64"`
 }
 
-// Network connects an interface to the pod network or to a Multus network.
+// Network connects an interface to a Multus network, or else to the pod network.
 type Network struct {
-	Pod    *struct{} `json:"pod"`
 	Multus *struct {
 		NetworkName string `json:"networkName"`
 		Default     bool   `json:"default"`

@@ -58,18 +58,15 @@ func (q *Quantity) UnmarshalJSON(data []byte) error {
 // sentence that starts with the value.
 func (q Quantity) Value() (int64, error) { return q.scaled(0) }
 
-// Milli is Value in thousandths.
-func (q Quantity) Milli() (int64, error) { return q.scaled(resource.Milli) }
-
 // OrZero is Value for callers that leave reporting a malformed value to others.
 func (q Quantity) OrZero() int64 {
 	value, _ := q.Value()
 	return value
 }
 
-// MilliOrZero is to Milli what OrZero is to Value.
+// MilliOrZero is OrZero in thousandths.
 func (q Quantity) MilliOrZero() int64 {
-	value, _ := q.Milli()
+	value, _ := q.scaled(resource.Milli)
 	return value
 }
 

@@ -70,8 +70,8 @@ type Subject struct {
 // Input is what a rule may consult.
 type Input struct {
 	*state.View
-	// Previous is the stored object on an update. Only rules about the change
-	// itself, such as that a field is immutable, need it.
+	// Previous is the stored object on an update. It is for rules about the change itself, such as that a field
+	// is immutable, and for a fault that a harmless update can bring about, which the engine would take for new.
 	Previous Subject
 }
 

@@ -102,3 +102,10 @@ func (m *machine) claimNames() []string {
 func (m *machine) attaches(claim string) bool {
 	return slices.ContainsFunc(usesFor(m.uses, claim), func(use object.Use) bool { return !use.Planned && !use.Leaving })
 }
+
+// holdsMoreOf reports whether m attaches a claim in a way that its next version, if there is one, does not.
+func (m *machine) holdsMoreOf(claim string, next *machine) bool {
+	return slices.ContainsFunc(usesFor(m.uses, claim), func(use object.Use) bool {
+		return !use.Planned && (next == nil || !covered(use, usesFor(next.uses, claim), object.Use.Covers))
+	})
+}

@@ -17,7 +17,7 @@ type namespace struct {
 	pods map[string][]*pod
 	// users are the machines that name a claim.
 	users map[string][]*machine
-	// released lists, by claim, the VMs that lately let go of it.
+	// released lists, by claim, the VMs that lately let go of it or weakened their hold.
 	released map[string][]release
 
 	// The rest is rebuilt by recount.
@@ -88,14 +88,13 @@ func (ns *namespace) reindex(before, after summary) {
 	}
 	old, _ := before.(*machine)
 	added, _ := after.(*machine)
-	kept := added.claimNames()
 	for _, claim := range old.claimNames() {
 		unlink(ns.users, claim, old)
-		if _, stays := slices.BinarySearch(kept, claim); !stays && old.kind == object.KindVM {
+		if old.kind == object.KindVM && old.holdsMoreOf(claim, added) {
 			put(&ns.released, claim, append(ns.released[claim], release{old.name, time.Now()}))
 		}
 	}
-	for _, claim := range kept {
+	for _, claim := range added.claimNames() {
 		put(&ns.users, claim, append(ns.users[claim], added))
 	}
 }

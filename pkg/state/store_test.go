@@ -206,3 +206,26 @@ func TestReplaceRemembersWhatWent(t *testing.T) {
 	store.Expire(time.Now().Add(time.Hour), time.Minute)
 	expect(false)
 }
+
+func TestAWeakenedHoldIsRemembered(t *testing.T) {
+	vm := func() build.VMBuilder { return build.VM(ns, "a").Templates(build.PVC(ns, "d", "", "1Gi")) }
+	for name, c := range map[string]struct {
+		before, after build.VMBuilder
+		want          int
+	}{
+		"the template stays":    {vm().Disk("d"), vm(), 1},
+		"made read-only":        {vm().Disk("d"), vm().Disk("d", build.ReadOnly), 1},
+		"made shareable":        {vm().Disk("d"), vm().Disk("d", build.Shareable), 1},
+		"made writable":         {vm().Disk("d", build.ReadOnly), vm().Disk("d"), 0},
+		"unchanged":             {vm().Disk("d"), vm().Disk("d").Running(), 0},
+		"never attached at all": {vm(), build.VM(ns, "a"), 0},
+	} {
+		store := state.New()
+		store.Put(state.Summarize(build.Slim(c.before.Obj())), state.Summarize(build.Slim(c.after.Obj())))
+		store.Read(ns, func(view *state.View) {
+			if got := view.RecentHolders("d"); len(got) != c.want {
+				t.Errorf("%s: recent holders %v, want %d", name, got, c.want)
+			}
+		})
+	}
+}

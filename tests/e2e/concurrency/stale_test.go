@@ -67,7 +67,6 @@ func TestStaleReplica(t *testing.T) {
 			}
 			return denied(err, `VM "a"`)
 		})
-
 	})
 
 	t.Run("it does not deny on the word of a holder that has let go", func(t *testing.T) {
@@ -83,21 +82,29 @@ func TestStaleReplica(t *testing.T) {
 		must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
 	})
 
-	t.Run("it does not miss an instance that outlives its VM's claim", func(t *testing.T) {
-		namespace := h.namespace(t)
-		a := build.VM(namespace, "a").Running().Disk("d")
-		must.Succeed(t, h.Client.Create(t.Context(), a.Obj()))
-		awaitHeld(t, namespace)
-		thaw := freeze(t, "virtualmachineinstances")
-		controller, err := sandbox.NewClient(h.As(sandbox.KubeVirtController))
-		must.Succeed(t, err)
-		must.Succeed(t, controller.Create(t.Context(), a.OwnedVMI()))
-		must.Succeed(t, h.Client.Update(t.Context(), a.Detach("d").Obj()))
-		h.Balancer.Pin(stale)
-		expectRetry(t, h.impatient.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), "the cache is behind")
-		thaw()
-		must.Succeed(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `the running instance of VM "a"`))
-	})
+	for name, letGo := range map[string]func(build.VMBuilder) build.VMBuilder{
+		"a detach":                          func(a build.VMBuilder) build.VMBuilder { return a.Detach("d").Templates() },
+		"a detach that leaves the template": func(a build.VMBuilder) build.VMBuilder { return a.Detach("d") },
+		"a change to read-only":             func(a build.VMBuilder) build.VMBuilder { return a.Detach("d").Disk("d", build.ReadOnly) },
+	} {
+		t.Run("it does not miss an instance that writes on after "+name, func(t *testing.T) {
+			namespace := h.namespace(t)
+			claim := build.PVC(namespace, "d", "", "1Gi")
+			must.Succeed(t, h.Client.Create(t.Context(), claim))
+			a := build.VM(namespace, "a").Running().Disk("d").Templates(claim)
+			must.Succeed(t, h.Client.Create(t.Context(), a.Obj()))
+			awaitHeld(t, namespace)
+			thaw := freeze(t, "virtualmachineinstances")
+			controller := must.Value(sandbox.NewClient(h.As(sandbox.KubeVirtController)))
+			must.Succeed(t, controller.Create(t.Context(), a.OwnedVMI()))
+			must.Succeed(t, h.Client.Update(t.Context(), letGo(a).Obj()))
+			h.Balancer.Pin(stale)
+			reader := build.VM(namespace, "b").Disk("d", build.ReadOnly).Obj()
+			expectRetry(t, h.impatient.Create(t.Context(), reader), "the cache is behind")
+			thaw()
+			must.Succeed(t, denied(h.Client.Create(t.Context(), reader), `VM "a"`))
+		})
+	}
 }
 
 func expectRetry(t *testing.T, err error, text string) {

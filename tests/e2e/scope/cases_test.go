@@ -83,6 +83,8 @@ func runStates() (string, []row) {
 	legacy := func(running bool) json.RawMessage {
 		return patch(vm(), inSpec(fmt.Sprint("runStrategy: null, running: ", running)))
 	}
+	olderWithGPU := patch(vm(), always, inDomain("devices: {gpus: [{name: g, deviceName: a}]}, memory: {guest: 3996Mi}"))
+	resize := inDomain("memory: {guest: 4Gi}, resources: {requests: {cpu: 200m, memory: 4Gi}}")
 	return "run state", []row{
 		{"create", create(vm()), "vms"},
 		{"start", edit(vm(), always), "vms"},
@@ -113,6 +115,13 @@ func runStates() (string, []row) {
 			patch(vm(), always, noGrace, inDomain("cpu: {sockets: null, threads: 0}")),
 			patch(vm(), inDomain("cpu: {maxSockets: 1}"), inInstance("affinity: {}")),
 		), "vm-edits"},
+		{"stop while Harvester resizes a VM with a GPU", edit(olderWithGPU, halt, resize), "vm-edits"},
+		{"the same with dedicated CPUs", edit(olderWithGPU, halt, inDomain("resources: {requests: {memory: 4Gi}}")), "vm-edits"},
+		{"the same resize without a GPU", edit(patch(olderWithGPU, inDomain("devices: {gpus: null}")), halt, resize), "vms"},
+		{"a resize that Harvester does not force", edit(patch(olderWithGPU, inDomain("resources: {requests: {memory: 3996Mi}}")), resize), "vms"},
+		{"a resize that also raises a limit", edit(olderWithGPU, resize, inDomain("resources: {limits: {cpu: 3}}")), "vms"},
+		{"a resize that no limit bounds", edit(patch(olderWithGPU, inDomain("resources: {limits: null}")), resize), "vms"},
+		{"a resize to another request", edit(olderWithGPU, inDomain("resources: {requests: {memory: 3Gi}}")), "vms"},
 	}
 }
 

@@ -23,14 +23,14 @@ func (s *Server) lowerCPURequests(r *http.Request, req *request[object.Pod]) res
 	// Requests set for the pod as a whole take the place of the containers'.
 	podLevel := len(pod.Spec.Resources.Requests)+len(pod.Spec.Resources.Limits) > 0
 	if req.Operation != "CREATE" || launcher || podLevel || guaranteed(pod) || s.isSystemNamespace(req.Namespace) {
-		return leaveAlone(nil)
+		return response{Allowed: true}
 	}
 	var ceiling int64
 	s.readNamespace(r, req.Namespace, func(view *state.View) {
 		ceiling = engine.Profile(s.Config(), view, req.Namespace).CPURequestOverride
 	})
 	if ceiling == 0 {
-		return leaveAlone(nil)
+		return response{Allowed: true}
 	}
 
 	// An earlier pass over the same pod may have recorded some containers.
@@ -50,7 +50,7 @@ func (s *Server) lowerCPURequests(r *http.Request, req *request[object.Pod]) res
 	lower("initContainers", pod.Spec.InitContainers)
 	lower("containers", pod.Spec.Containers)
 	if len(operations) == 0 {
-		return leaveAlone(nil)
+		return response{Allowed: true}
 	}
 	if len(pod.Annotations) == 0 {
 		operations = append(operations, add("/metadata/annotations", jsontext.Value("{}")))

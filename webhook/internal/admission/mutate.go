@@ -24,13 +24,13 @@ func add[T any](path string, value T) operation[T] { return operation[T]{"add", 
 func patch[T any](operations ...operation[T]) response {
 	encoded, err := json.Marshal(operations)
 	if err != nil || len(operations) == 0 {
-		return leaveAlone(nil)
+		return response{Allowed: true}
 	}
 	return response{Allowed: true, PatchType: "JSONPatch", Patch: encoded}
 }
 
 // leaveAlone is a mutator's answer to whatever it does not understand.
-func leaveAlone([]byte) response { return response{Allowed: true} }
+func leaveAlone(*http.Request, []byte) response { return response{Allowed: true} }
 
 // readNamespace is Read, after giving a namespace that was just created time to reach the cache.
 func (s *Server) readNamespace(r *http.Request, namespace string, read func(*state.View)) {
@@ -49,7 +49,7 @@ func (s *Server) readNamespace(r *http.Request, namespace string, read func(*sta
 func (s *Server) fillGracePeriod(r *http.Request, req *request[object.VM]) response {
 	vm := req.Object
 	vm.Namespace = cmp.Or(vm.Namespace, req.Namespace)
-	answered := leaveAlone(nil)
+	answered := response{Allowed: true}
 	s.readNamespace(r, vm.Namespace, func(view *state.View) {
 		if seconds, fill := engine.GracePeriodToFill(s.Config(), view, vm, req.OldObject); fill {
 			answered = patch(add("/spec/template/spec/terminationGracePeriodSeconds", seconds))

@@ -82,7 +82,7 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // handle turns a function on requests into a handler. A request without an
 // object, such as a delete, is allowed. malformed answers one whose object has a
 // value of the wrong type.
-func handle[T any](kind string, answer func(*http.Request, *request[T]) response, malformed func(body []byte) response) http.Handler {
+func handle[T any](kind string, answer func(*http.Request, *request[T]) response, malformed func(*http.Request, []byte) response) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		buffer := buffers.Get().(*bytes.Buffer)
 		defer func() {
@@ -100,7 +100,7 @@ func handle[T any](kind string, answer func(*http.Request, *request[T]) response
 			}
 			answered.UID = decoded.UID
 		} else if envelope, envelopeErr := decodeReview[struct{}](buffer.Bytes(), kind); envelopeErr == nil {
-			answered = malformed(buffer.Bytes())
+			answered = malformed(r, buffer.Bytes())
 			answered.UID = envelope.UID
 		} else {
 			http.Error(w, envelopeErr.Error(), http.StatusBadRequest)

@@ -74,16 +74,17 @@ func TestBodies(t *testing.T) {
 		status int
 		want   string
 	}{
-		"good":               {reviewOf(object.KindVM, good, "null"), 200, `"allowed":true`},
-		"empty":              {"", 400, "not an admission.k8s.io/v1 AdmissionReview"},
-		"another object":     {good, 400, "not an admission.k8s.io/v1 AdmissionReview"},
-		"another kind":       {reviewOf(object.KindPod, "{}", "null"), 400, `reviews VirtualMachine, not "Pod"`},
-		"at the limit":       {fmt.Sprintf("%-*s", 1<<19, reviewOf(object.KindVM, good, "null")) + strings.Repeat(" ", MaxBodyBytes-1<<19), 200, `"allowed":true`},
-		"past the limit":     {strings.Repeat(" ", MaxBodyBytes+1), 413, "limit of 8388608 bytes"},
-		"a delete":           {reviewOf(object.KindVM, "null", good), 200, `"allowed":true`},
-		"a mistyped value":   {reviewOf(object.KindVM, mistyped, "null"), 200, "spec.template.spec.domain.cpu.cores: must be a whole number"},
-		"mending that value": {reviewOf(object.KindVM, good, mistyped), 200, `"allowed":true`},
-		"no template":        {reviewOf(object.KindVM, `{"spec":{}}`, "null"), 200, "[vm-quota] spec.template.spec: is missing"},
+		"good":                         {reviewOf(object.KindVM, good, "null"), 200, `"allowed":true`},
+		"empty":                        {"", 400, "not an admission.k8s.io/v1 AdmissionReview"},
+		"another object":               {good, 400, "not an admission.k8s.io/v1 AdmissionReview"},
+		"another kind":                 {reviewOf(object.KindPod, "{}", "null"), 400, `reviews VirtualMachine, not "Pod"`},
+		"at the limit":                 {fmt.Sprintf("%-*s", 1<<19, reviewOf(object.KindVM, good, "null")) + strings.Repeat(" ", MaxBodyBytes-1<<19), 200, `"allowed":true`},
+		"past the limit":               {strings.Repeat(" ", MaxBodyBytes+1), 413, "limit of 8388608 bytes"},
+		"a delete":                     {reviewOf(object.KindVM, "null", good), 200, `"allowed":true`},
+		"a mistyped value":             {reviewOf(object.KindVM, mistyped, "null"), 200, "spec.template.spec.domain.cpu.cores: must be a whole number"},
+		"mending that value":           {reviewOf(object.KindVM, good, mistyped), 200, `"allowed":true`},
+		"mending it, with a new fault": {reviewOf(object.KindVM, strings.Replace(good, `"terminationGracePeriodSeconds":120`, `"terminationGracePeriodSeconds":-1`, 1), mistyped), 200, "-1 seconds is negative"},
+		"no template":                  {reviewOf(object.KindVM, `{"spec":{}}`, "null"), 200, "[vm-quota] spec.template.spec: is missing"},
 	} {
 		if got := post(handler, "/validate/virtualmachines", tc.body); got.Code != tc.status || !strings.Contains(got.Body.String(), tc.want) {
 			t.Errorf("%s: %d %s, want %d with %q", name, got.Code, got.Body, tc.status, tc.want)

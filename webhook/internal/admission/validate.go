@@ -3,16 +3,13 @@ package admission
 import (
 	"cmp"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 func validator[T any, P interface {
@@ -20,29 +17,53 @@ func validator[T any, P interface {
 	object.Object
 }](s *Server) http.Handler {
 	kind := P(nil).Kind()
-	answer := func(r *http.Request, req *request[T]) response {
-		started := time.Now()
-		obj, meta := P(req.Object), P(req.Object).Metadata()
-		meta.Namespace = cmp.Or(meta.Namespace, req.Namespace)
-		write := ledger.Write{Kind: kind, Name: meta.Name, UID: meta.UID}
+	return handle(string(kind), func(r *http.Request, req *request[T]) response {
 		var old object.Object
 		if req.OldObject != nil {
 			old = P(req.OldObject)
-			write.UID, write.Base = old.Metadata().UID, old.Metadata().Version()
 		}
-		decision := Decision{
-			Object: object.Ref{Kind: kind, Namespace: meta.Namespace, Name: meta.Name}, UID: write.UID,
-			Operation: req.Operation, User: req.UserInfo.Username, DryRun: req.DryRun, Outcome: Allowed,
-		}
-		if !s.madeForVM(req.UserInfo.Username, obj) {
-			s.decide(r, &decision, engine.NewRequest(obj, old), write)
-		}
-		decision.Duration = time.Since(started)
-		s.log(decision)
-		s.Observe(decision)
-		return respond(decision)
+		return validate(s, r, req, P(req.Object), old)
+	}, func(r *http.Request, body []byte) response { return s.validateMalformed(r, kind, body) })
+}
+
+func validate[T any](s *Server, r *http.Request, req *request[T], obj, old object.Object) response {
+	started, meta := time.Now(), obj.Metadata()
+	meta.Namespace = cmp.Or(meta.Namespace, req.Namespace)
+	write := ledger.Write{Kind: obj.Kind(), Name: meta.Name, UID: meta.UID}
+	if old != nil {
+		write.UID, write.Base = old.Metadata().UID, old.Metadata().Version()
 	}
-	return handle(string(kind), answer, func(body []byte) response { return refuseMalformed(kind, body) })
+	decision := Decision{
+		Object: object.Ref{Kind: obj.Kind(), Namespace: meta.Namespace, Name: meta.Name}, UID: write.UID,
+		Operation: req.Operation, User: req.UserInfo.Username, DryRun: req.DryRun, Outcome: Allowed,
+	}
+	if !s.madeForVM(req.UserInfo.Username, obj) {
+		s.decide(r, &decision, engine.NewRequest(obj, old), write)
+	}
+	decision.Duration = time.Since(started)
+	s.log(decision)
+	s.Observe(decision)
+	return respond(decision)
+}
+
+// validateMalformed is for a cluster whose CRDs let a value of the wrong type through.
+func (s *Server) validateMalformed(r *http.Request, kind object.Kind, body []byte) response {
+	raw, err := decodeReview[jsontext.Value](body, string(kind))
+	if err != nil {
+		return refuseMalformed(err)
+	} else if raw.Object == nil {
+		return response{Allowed: true}
+	}
+	obj, err := kind.Type().Decode(*raw.Object)
+	if err != nil {
+		return refuseMalformed(err)
+	}
+	// This update mends the stored version, which counts as far as it can be read, as it does in the cache.
+	var old object.Object
+	if raw.OldObject != nil {
+		old, _ = kind.Type().Decode(*raw.OldObject)
+	}
+	return validate(s, r, raw, obj, old)
 }
 
 // madeForVM covers the VMIs that KubeVirt derives from a VM, which was judged
@@ -70,79 +91,4 @@ func (s *Server) log(d Decision) {
 		return
 	}
 	log.Info("Verdict", "violations", auditAnnotations(d.Verdict))
-}
-
-func respond(d Decision) response {
-	answered := response{Allowed: d.Outcome == Allowed}
-	switch d.Outcome {
-	case Failed:
-		answered.Status = tryAgain("the guardrails cannot check this request just now: " + d.Err.Error() + "; try again shortly")
-	case Retry:
-		answered.Status = tryAgain(d.Verdict.Message())
-	case Denied:
-		answered.Status = invalid(d.Verdict.Message(), d.Object)
-		denials := d.Verdict.In(rules.Deny)
-		for i, line := range d.Verdict.Lines(rules.Deny) {
-			answered.Status.Details.Causes = append(answered.Status.Details.Causes,
-				metav1.StatusCause{Type: metav1.CauseTypeFieldValueInvalid, Field: denials[i].Field, Message: line})
-		}
-		fallthrough
-	case Allowed:
-		answered.Warnings, answered.AuditAnnotations = d.Verdict.Lines(rules.Warn), auditAnnotations(d.Verdict)
-	}
-	return answered
-}
-
-func auditAnnotations(verdict engine.Verdict) map[string]string {
-	if len(verdict.Violations) == 0 {
-		return nil
-	}
-	annotations := map[string]string{}
-	for _, mode := range []rules.Mode{rules.Deny, rules.Warn, rules.Audit} {
-		if lines := verdict.Lines(mode); len(lines) > 0 {
-			annotations[string(mode)] = strings.Join(lines, " | ")
-		}
-	}
-	var excepted []string
-	for _, violation := range verdict.Violations {
-		if violation.Exception != nil {
-			if line := "[" + violation.Rule + "] " + violation.Exception.Reason; len(excepted) == 0 || excepted[len(excepted)-1] != line {
-				excepted = append(excepted, line)
-			}
-		}
-	}
-	if len(excepted) > 0 {
-		annotations["excepted"] = strings.Join(excepted, " | ")
-	}
-	return annotations
-}
-
-func invalid(message string, ref object.Ref) *metav1.Status {
-	return &metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Message: message,
-		Details: &metav1.StatusDetails{Group: ref.Kind.Type().Resource.Group, Kind: string(ref.Kind), Name: ref.Name},
-	}
-}
-
-// tryAgain is retried by client-go without its caller noticing.
-func tryAgain(message string) *metav1.Status {
-	return &metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests, Message: message,
-		Details: &metav1.StatusDetails{RetryAfterSeconds: 1},
-	}
-}
-
-// refuseMalformed is for a cluster whose CRDs let a value of the wrong type through.
-func refuseMalformed(kind object.Kind, body []byte) response {
-	raw, err := decodeReview[jsontext.Value](body, string(kind))
-	if err == nil && raw.Object != nil {
-		_, err = kind.Type().Decode(*raw.Object)
-	}
-	if err == nil {
-		// Only the stored version is malformed, and this update mends it.
-		return response{Allowed: true}
-	}
-	status := invalid("[malformed] "+err.Error()+"; correct the value", object.Ref{})
-	status.Details = nil
-	return response{Status: status}
 }

@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
+)
+
+// sizingChanged reports whether Harvester's mutator derives the requests and the guest memory anew.
+func sizingChanged(vm, old *object.VM) bool {
+	now, before := &templateSpec(vm).Domain, &templateSpec(old).Domain
+	return now.Resources.Limits["cpu"].MilliOrZero() != before.Resources.Limits["cpu"].MilliOrZero() ||
+		now.Resources.Limits["memory"].OrZero() != before.Resources.Limits["memory"].OrZero() ||
+		vm.Annotations[object.AnnotationReservedMemory] != old.Annotations[object.AnnotationReservedMemory] ||
+		now.CPU.DedicatedCPUPlacement != before.CPU.DedicatedCPUPlacement ||
+		deviceCount(now) != deviceCount(before) || resizedOnAnyUpdate(now)
+}
+
+// resizedOnAnyUpdate is how Harvester brings a VM with devices from an earlier release up to its present arithmetic.
+func resizedOnAnyUpdate(domain *object.Domain) bool {
+	return deviceCount(domain) > 0 && domain.Resources.Requests["memory"].OrZero() != domain.GuestMemory().Guest.OrZero()
+}
+
+// forcedResize returns a stored VM as Harvester's mutator leaves it after any update, a stop included. That is not
+// the request's doing. It returns no object if the mutator leaves the VM alone.
+func forcedResize(cluster *state.Cluster, stored *object.Machine) rules.Subject {
+	if stored == nil || stored.Kind != object.KindVM || cluster.PlainKubeVirt || !resizedOnAnyUpdate(&stored.Spec.Domain) {
+		return rules.Subject{}
+	}
+	resized, spec := *stored, *stored.Spec
+	resized.Spec = &spec
+	overcommit(cluster, stored.Annotations, &spec.Domain)
+	return rules.Subject{Machine: &resized}
+}
+
+func deviceCount(domain *object.Domain) int {
+	return len(domain.Devices.GPUs) + len(domain.Devices.HostDevices)
+}
+
+// overcommit derives requests and guest memory from the limits. It leaves a
+// malformed or impossible value in place for the rules to report.
+func overcommit(cluster *state.Cluster, annotations map[string]string, domain *object.Domain) {
+	requests := map[string]object.Quantity{}
+	maps.Copy(requests, domain.Resources.Requests)
+	domain.Resources.Requests = requests
+	dedicated := domain.CPU.DedicatedCPUPlacement
+	if cpu := domain.Resources.Limits["cpu"].MilliOrZero(); cpu > 0 {
+		if !dedicated {
+			cpu = cpu * 100 / cluster.CPUOvercommit
+		}
+		requests["cpu"] = quantity(cpu) + "m"
+	}
+
+	limit := domain.Resources.Limits["memory"].OrZero()
+	annotation := object.Quantity(annotations[object.AnnotationReservedMemory])
+	reserved, err := annotation.Value()
+	if annotation == "" && !cluster.RatioSet {
+		reserved = 100 * object.Mi
+	}
+	if err != nil || reserved >= limit {
+		return
+	}
+	if domain.Memory == nil || !strings.EqualFold(annotations[object.AnnotationHotplug], "true") {
+		memory := domain.GuestMemory()
+		memory.Guest = quantity(limit - reserved)
+		domain.Memory = &memory
+	}
+	switch {
+	case dedicated:
+		requests["memory"] = quantity(limit)
+	case deviceCount(domain) > 0:
+		requests["memory"] = domain.Memory.Guest
+	default:
+		requests["memory"] = quantity(limit * 100 / cluster.MemoryOvercommit / object.Mi * object.Mi)
+	}
+}
+
+func quantity(value int64) object.Quantity { return object.Quantity(strconv.FormatInt(value, 10)) }
