@@ -10,19 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 )
 
 func TestFaultProxy(t *testing.T) {
 	ctx := t.Context()
 	c := New(t, Options{Without: append([]string{"kubevirt.io"}, HarvesterGroups...)})
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	proxy, err := newFaultProxy(c)
-	must.Succeed(err)
+	must.Succeed(t, err)
 	defer proxy.close()
 	config := rest.CopyConfig(c.Config)
 	config.Host = proxy.url
@@ -31,10 +27,10 @@ func TestFaultProxy(t *testing.T) {
 
 	fromCache := metav1.ListOptions{ResourceVersion: "0"}
 	held, err := configMaps.Watch(ctx, fromCache)
-	must.Succeed(err)
+	must.Succeed(t, err)
 	defer held.Stop()
 	free, err := secrets.Watch(ctx, fromCache)
-	must.Succeed(err)
+	must.Succeed(t, err)
 	defer free.Stop()
 	expectEvent := func(w watch.Interface, name string) {
 		t.Helper()
@@ -52,9 +48,9 @@ func TestFaultProxy(t *testing.T) {
 	} {
 		release := hold()
 		_, err = configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-		must.Succeed(err)
+		must.Succeed(t, err)
 		_, err = secrets.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-		must.Succeed(err)
+		must.Succeed(t, err)
 		expectEvent(free, name)
 		select {
 		case event := <-held.ResultChan():

@@ -26,7 +26,7 @@ func update[O, N any](old O, obj N) request {
 }
 
 // edit is the update that a merge patch makes.
-func edit[T any](old T, change string) request { return update(old, patch(old, change)) }
+func edit[T any](old T, changes ...string) request { return update(old, patch(old, changes...)) }
 
 func (r request) ofStatus() request {
 	r.subresource = "status"
