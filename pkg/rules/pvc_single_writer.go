@@ -105,7 +105,7 @@ func (c sharedClaim) againstItself(earlier []object.Disk) []Finding {
 			return []Finding{{
 				Field: c.disk.Field, Key: "twice " + c.disk.Claim, Excess: int64(len(earlier)),
 				Problem: fmt.Sprintf("PVC %s is already attached to this VM as %s", quote(c.disk.Claim), other.Field),
-				Remedy:  "attach it once",
+				Remedy:  "attach it once, or use another volume",
 			}}
 		}
 	}

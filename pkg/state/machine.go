@@ -98,9 +98,12 @@ func (m *machine) claimNames() []string {
 	return slices.Compact(names)
 }
 
-// attaches is false for a claim that is only planned or is being unplugged.
-func (m *machine) attaches(claim string) bool {
-	return slices.ContainsFunc(usesFor(m.uses, claim), func(use object.Use) bool { return !use.Planned && !use.Leaving })
+// keeps reports whether a VM still asks for what its instance holds. Only a restart changes the access to a disk
+// that is not hot-plugged.
+func (m *machine) keeps(held object.Use) bool {
+	return slices.ContainsFunc(usesFor(m.uses, held.Claim), func(use object.Use) bool {
+		return !use.Planned && !use.Leaving && (held.Hotplug || use.Covers(held))
+	})
 }
 
 // holdsMoreOf reports whether m attaches a claim in a way that its next version, if there is one, does not.

@@ -91,7 +91,7 @@ type Holder struct {
 	object.Use
 	Kind object.Kind
 	Name string
-	// Dropped marks a VMI that still has a claim that its VM no longer names.
+	// Dropped marks a VMI that still has a claim that its VM no longer names, or names in a weaker way.
 	Dropped bool
 	// Reserved marks a hold that was admitted and may yet fail to be stored.
 	Reserved bool
@@ -103,7 +103,7 @@ func (v *View) Holders(claim string) []Holder {
 	for _, user := range v.ns.users[claim] {
 		vm := lookup[machine](v.ns, object.KindVM, user.name)
 		for _, use := range usesFor(user.uses, claim) {
-			holders = append(holders, Holder{Use: use, Kind: user.kind, Name: user.name, Dropped: vm != nil && !vm.attaches(claim)})
+			holders = append(holders, Holder{Use: use, Kind: user.kind, Name: user.name, Dropped: vm != nil && !vm.keeps(use)})
 		}
 	}
 	for name, reservations := range v.reserved {

@@ -85,12 +85,14 @@ func (c *Cluster) Install(ctx context.Context, options AddonOptions) (*Addon, er
 	}
 	a := &Addon{cluster: c, options: options}
 	c.onClose(a.Close)
+	policiesApply := make(chan error, 1)
+	go func() { policiesApply <- c.awaitPolicies(ctx) }()
 	err := a.assemble(ctx)
 	if err == nil && !options.Stopped {
 		c.progress("Starting %d replicas", len(a.Replicas))
 		err = a.Start(ctx)
 	}
-	if err != nil {
+	if err = cmp.Or(err, <-policiesApply); err != nil {
 		a.Close()
 		return nil, err
 	}

@@ -102,7 +102,7 @@ func TestStaleReplica(t *testing.T) {
 			reader := build.VM(namespace, "b").Disk("d", build.ReadOnly).Obj()
 			expectRetry(t, h.impatient.Create(t.Context(), reader), "the cache is behind")
 			thaw()
-			must.Succeed(t, denied(h.Client.Create(t.Context(), reader), `VM "a"`))
+			must.Succeed(t, denied(h.Client.Create(t.Context(), reader), `still attached to the running instance of VM "a"; restart or stop that VM first`))
 		})
 	}
 }
