@@ -82,15 +82,16 @@ it from the others. So does one with an exponent, which can take minutes to pars
 
 {{/*
 Takes the path of a domain. On any update, a stop included, Harvester raises the requests and the guest memory of an
-older VM with devices. The limits, which stay, bound both.
+older VM with devices. It derives them from the limits, which stay and bound them; without a CPU limit that request stays too.
 */}}
 {{- define "guardrails.forcedResize" -}}
 {{- $devices := include "guardrails.items" (list "oldObject" (print . ".?devices.?gpus") (print . ".?devices.?hostDevices")) -}}
 {{- $request := print . ".?resources.?requests.?memory" -}}
 {{- $limit := print . ".?resources.?limits.?memory" -}}
 {{- $guest := print . ".?memory.?guest" -}}
-(size({{ $devices }}) > 0 && oldObject.{{ $request }} != oldObject.{{ $guest }} &&
+(size({{ $devices }}) > 0 && oldObject.{{ $guest }}.hasValue() && oldObject.{{ $request }} != oldObject.{{ $guest }} &&
   object.{{ $limit }}.hasValue() && !({{ include "guardrails.changed" (print . ".?resources.?limits") }}) &&
+  (object.{{ . }}.?resources.?limits.?cpu.hasValue() || !({{ include "guardrails.changed" (print . ".?resources.?requests.?cpu") }})) &&
   (object.{{ $request }} == object.{{ $guest }} || object.{{ $request }} == object.{{ $limit }}))
 {{- end }}
 

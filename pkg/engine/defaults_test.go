@@ -33,6 +33,10 @@ func TestApplyDefaultsDoesWhatTheMutatorsWould(t *testing.T) {
 		spec.Domain.Memory = newVM().Size(1, "1Gi").Instance().Domain.Memory
 	}
 	reserving := func(amount string) build.VMBuilder { return form().Annotate(object.AnnotationReservedMemory, amount) }
+	hotpluggable := func(vm build.VMBuilder) build.VMBuilder {
+		return vm.With(smallGuest).Annotate(object.AnnotationHotplug, "TRUE")
+	}
+	guestless := newVM().With(withGPU).With(func(spec *kubevirtv1.VirtualMachineInstanceSpec) { spec.Domain.Memory = nil })
 	older := newVM().With(smallGuest)
 	plain := &object.KubeVirt{Meta: object.Meta{Namespace: "kubevirt", Name: "kubevirt"}}
 	preferring := form()
@@ -52,7 +56,8 @@ func TestApplyDefaultsDoesWhatTheMutatorsWould(t *testing.T) {
 		"dedicated":            {vm: reserving("256Mi").With(dedicated), want: "3840Mi 2 4Gi 120"},
 		"GPU":                  {vm: reserving("256Mi").With(withGPU), want: "3840Mi 125m 3840Mi 120"},
 		"guest overwritten":    {vm: form().With(smallGuest), want: "4Gi 125m 2730Mi 120"},
-		"hotplug keeps guest":  {vm: form().With(smallGuest).Annotate(object.AnnotationHotplug, "TRUE"), want: "1Gi 125m 2730Mi 120"},
+		"hotplug keeps guest":  {vm: hotpluggable(form()), want: "1Gi 125m 2730Mi 120"},
+		"hotplug and a GPU":    {vm: hotpluggable(reserving("256Mi")).With(withGPU), want: "1Gi 125m 768Mi 120"},
 		"malformed annotation": {vm: reserving("lots"), want: "0 125m 0 120"},
 		"reserved too large":   {vm: reserving("4Gi"), want: "0 125m 0 120"},
 		"no limits":            {vm: form().With(func(s *kubevirtv1.VirtualMachineInstanceSpec) { s.Domain.Resources.Limits = nil }), want: "0 0 0 120"},
@@ -62,6 +67,7 @@ func TestApplyDefaultsDoesWhatTheMutatorsWould(t *testing.T) {
 		"update of something else":      {vm: older, old: slim(older), want: "1Gi 125m 2730Mi 120"},
 		"update of a limit":             {vm: older, old: slim(newVM().Size(1, "4Gi")), want: "4Gi 125m 2730Mi 120"},
 		"update of an older VM's GPU":   {vm: newVM().With(withGPU), old: slim(newVM().With(withGPU)), want: "4Gi 125m 4Gi 120"},
+		"the same without guest memory": {vm: guestless, old: slim(guestless), want: "0 125m 2730Mi 120"},
 		"plain KubeVirt":                {vm: form(), cluster: plain, want: "0 0 0 120"},
 		"plain KubeVirt, with a range":  {vm: form(), cluster: plain, config: "rules: {vm-grace-period: {maxSeconds: 60}}", want: "0 0 0 60"},
 		"plain KubeVirt, a preference":  {vm: preferring, cluster: plain, want: "0 0 0 unset"},

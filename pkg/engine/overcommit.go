@@ -22,7 +22,8 @@ func sizingChanged(vm, old *object.VM) bool {
 
 // resizedOnAnyUpdate is how Harvester brings a VM with devices from an earlier release up to its present arithmetic.
 func resizedOnAnyUpdate(domain *object.Domain) bool {
-	return deviceCount(domain) > 0 && domain.Resources.Requests["memory"].OrZero() != domain.GuestMemory().Guest.OrZero()
+	guest := domain.GuestMemory().Guest
+	return deviceCount(domain) > 0 && guest != "" && domain.Resources.Requests["memory"].OrZero() != guest.OrZero()
 }
 
 // forcedResize returns a stored VM as Harvester's mutator leaves it after any update, a stop included. That is not
@@ -61,19 +62,23 @@ func overcommit(cluster *state.Cluster, annotations map[string]string, domain *o
 	if annotation == "" && !cluster.RatioSet {
 		reserved = 100 * object.Mi
 	}
-	if err != nil || reserved >= limit {
+	memory, size := domain.GuestMemory(), limit
+	hotplug := strings.EqualFold(annotations[object.AnnotationHotplug], "true")
+	if hotplug && memory.Guest != "" {
+		size = memory.Guest.OrZero()
+	}
+	if err != nil || reserved >= min(size, limit) {
 		return
 	}
-	if domain.Memory == nil || !strings.EqualFold(annotations[object.AnnotationHotplug], "true") {
-		memory := domain.GuestMemory()
-		memory.Guest = quantity(limit - reserved)
+	if domain.Memory == nil || !hotplug {
+		memory.Guest = quantity(size - reserved)
 		domain.Memory = &memory
 	}
 	switch {
 	case dedicated:
 		requests["memory"] = quantity(limit)
 	case deviceCount(domain) > 0:
-		requests["memory"] = domain.Memory.Guest
+		requests["memory"] = quantity(size - reserved)
 	default:
 		requests["memory"] = quantity(limit * 100 / cluster.MemoryOvercommit / object.Mi * object.Mi)
 	}

@@ -84,6 +84,7 @@ func runStates() (string, []row) {
 		return patch(vm(), inSpec(fmt.Sprint("runStrategy: null, running: ", running)))
 	}
 	olderWithGPU := patch(vm(), always, inDomain("devices: {gpus: [{name: g, deviceName: a}]}, memory: {guest: 3996Mi}"))
+	noCPULimit := patch(olderWithGPU, inDomain("resources: {limits: {cpu: null}}"))
 	resize := inDomain("memory: {guest: 4Gi}, resources: {requests: {cpu: 200m, memory: 4Gi}}")
 	return "run state", []row{
 		{"create", create(vm()), "vms"},
@@ -121,6 +122,9 @@ func runStates() (string, []row) {
 		{"a resize that Harvester does not force", edit(patch(olderWithGPU, inDomain("resources: {requests: {memory: 3996Mi}}")), resize), "vms"},
 		{"a resize that also raises a limit", edit(olderWithGPU, resize, inDomain("resources: {limits: {cpu: 3}}")), "vms"},
 		{"a resize that no limit bounds", edit(patch(olderWithGPU, inDomain("resources: {limits: null}")), resize), "vms"},
+		{"a resize of a VM without guest memory", edit(patch(olderWithGPU, inDomain("memory: null")), resize), "vms"},
+		{"a CPU request that no limit bounds", edit(noCPULimit, resize), "vms"},
+		{"a resize of the memory alone, without a CPU limit", edit(noCPULimit, inDomain("memory: {guest: 4Gi}, resources: {requests: {memory: 4Gi}}")), "vm-edits"},
 		{"a resize to another request", edit(olderWithGPU, inDomain("resources: {requests: {memory: 3Gi}}")), "vms"},
 	}
 }
