@@ -141,9 +141,11 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 		"--service-account-signing-key-file=" + c.site.path(signingKeyFile),
 		// These three make the API server call a Service at a ClusterIP on which a local process can listen.
 		"--service-cluster-ip-range=" + c.site.subnet + ".0/24", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
-		// Tests would otherwise have to wait for a new namespace's default account before creating a pod.
-		"--disable-admission-plugins=ServiceAccount",
 		"--allow-privileged",
+	}
+	if !slices.Contains(c.options.APIServerArgs, "--enable-admission-plugins=ServiceAccount") {
+		// Tests would otherwise have to wait for a new namespace's default account before creating a pod.
+		args = append(args, "--disable-admission-plugins=ServiceAccount")
 	}
 	if !slices.ContainsFunc(c.options.APIServerArgs, func(arg string) bool { return strings.HasPrefix(arg, "--authorization-") }) {
 		args = append(args, "--authorization-mode=RBAC")
