@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
@@ -70,6 +71,14 @@ func (v Verdict) Allowed() bool { return len(v.In(rules.Deny)) == 0 }
 func (v Verdict) Retryable() bool {
 	denials := v.In(rules.Deny)
 	return len(denials) > 0 && !slices.ContainsFunc(denials, func(d Violation) bool { return !d.Transient })
+}
+
+// RetryAfter is when the reservations that the denials rest on end at the latest, or 0 if that is not known.
+func (v Verdict) RetryAfter() (longest time.Duration) {
+	for _, denial := range v.In(rules.Deny) {
+		longest = max(longest, denial.RetryAfter)
+	}
+	return longest
 }
 
 // Lines returns what a tenant reads about the violations in a mode.

@@ -45,6 +45,8 @@ type Type struct {
 	Resource   schema.GroupVersionResource
 	Namespaced bool
 	New        func() Object
+	// LabelSelector, if set, selects the only objects of the kind that matter.
+	LabelSelector string
 }
 
 const (

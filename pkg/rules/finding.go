@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
@@ -36,12 +37,22 @@ type Finding struct {
 
 	// Transient marks a fault that should pass by itself within seconds.
 	Transient bool
+	// RetryAfter is when the reservations behind a transient fault end at the latest, or 0 if that is not known.
+	RetryAfter time.Duration
 	// Basis names the objects that the finding rests on. The server confirms that
 	// its cache has them right before it holds the finding against anyone.
 	Basis []object.Ref
 }
 
 func unevaluated(why string) Finding { return Finding{Severity: Unevaluated, Problem: why} }
+
+// retryRemedy is for a conflict with reservations, which end when their writes land or time out.
+func retryRemedy(left time.Duration) string {
+	if left <= 0 {
+		return "try again in a moment"
+	}
+	return fmt.Sprintf("try again: if that write fails, its reservation ends within %d s", (left+time.Second-1)/time.Second)
+}
 
 // counted numbers a check's findings of each key, so that one more of a kind is
 // worse while a replacement, such as a restored disk, is not. Those that the stored

@@ -139,6 +139,12 @@ func (c sharedClaim) againstOthers(holders []state.Holder) []Finding {
 		Excess: c.disk.Strength()<<32 + int64(len(rivals)),
 		Basis:  []object.Ref{{Kind: first.Kind, Namespace: c.machine.Namespace, Name: first.Name}, claimRef(c.machine, c.disk.Claim)},
 	}
+	if finding.Transient {
+		for _, holder := range passing {
+			finding.RetryAfter = max(finding.RetryAfter, holder.ReservedFor)
+		}
+		first.ReservedFor = finding.RetryAfter
+	}
 	finding.Problem, finding.Remedy = c.describe(first)
 	if len(rivals) > 1 {
 		finding.Problem += fmt.Sprintf(" (and held by %d more)", len(rivals)-1)
@@ -153,7 +159,7 @@ func (c sharedClaim) describe(holder state.Holder) (problem, remedy string) {
 	}
 	switch {
 	case holder.Reserved:
-		return fmt.Sprintf("%s is being attached to %s by another request", claim, who), "try again in a moment"
+		return fmt.Sprintf("%s is being attached to %s by another request", claim, who), retryRemedy(holder.ReservedFor)
 	case holder.Leaving, holder.Dropped && holder.Hotplug:
 		return fmt.Sprintf("%s is still plugged into %s", claim, who), "try again once it has been detached"
 	case holder.Planned:

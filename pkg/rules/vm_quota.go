@@ -89,8 +89,10 @@ func overQuota(in Input, m *object.Machine, line state.Line) Finding {
 	}
 	finding.Remedy = makeRoom(line)
 	if finding.Transient {
-		used += " and " + line.Format(line.Reserved) + " being taken by other requests"
-		finding.Remedy = "try again in a moment"
+		var reservers []string
+		reservers, finding.RetryAfter = in.Reservers(m, line)
+		used += " and " + line.Format(line.Reserved) + " being taken by " + requestsFor(reservers)
+		finding.Remedy = retryRemedy(finding.RetryAfter)
 	}
 	finding.Problem = fmt.Sprintf("exceeds %s of quota %s: requested %s, used %s, limit %s",
 		line.Resource, quote(line.Quota), requested, used, line.Format(line.Hard))
@@ -102,6 +104,16 @@ func overQuota(in Input, m *object.Machine, line state.Line) Finding {
 		finding.Problem += " (over by less than 1Mi)"
 	}
 	return finding
+}
+
+func requestsFor(vms []string) string {
+	switch len(vms) {
+	case 0:
+		return "other requests"
+	case 1:
+		return "a request for VM " + quote(vms[0])
+	}
+	return fmt.Sprintf("requests for VM %s and %d more", quote(vms[0]), len(vms)-1)
 }
 
 func makeRoom(line state.Line) string {

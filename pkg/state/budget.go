@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
@@ -90,6 +91,28 @@ func (v *View) Budget(m *object.Machine) []Line {
 	grow(reserved, +1, reservedTemplates)
 	grow(requested, +1, m.Planned)
 	return sheet.lines()
+}
+
+// Reservers names the other machines whose reservations count under a line's bound, and says how long the
+// last of those can still take to end. That is 0 if it is not known.
+func (v *View) Reservers(m *object.Machine, line Line) (names []string, left time.Duration) {
+	q := lookup[quota](v.ns, object.KindQuota, line.Quota)
+	b := &q.bounds[slices.IndexFunc(q.bounds, func(b bound) bool { return b.written == line.Resource })]
+	for name, reservations := range v.reserved {
+		stored := v.ns.workloadCharges(name)
+		for _, r := range reservations {
+			adds := podCharges(slices.Concat(stored, r.Pods)).under(q, b) > stored.under(q, b) ||
+				slices.ContainsFunc(r.Templates, func(template object.Storage) bool {
+					others := v.ns.templates(template.Claim, m.Name)
+					return v.ns.claimCharges(template.Claim, append(others, template)).under(q, b) > v.ns.claimCharges(template.Claim, others).under(q, b)
+				})
+			if adds && name != m.Name {
+				names, left = append(names, name), max(left, r.left)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), left
 }
 
 type column int

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
@@ -17,6 +18,8 @@ type Claims struct {
 type reservation struct {
 	Claims
 	kind object.Kind
+	// left is how long it can still last, or 0 if that is not known.
+	left time.Duration
 }
 
 // Claims leaves out the pods if the namespace has no quota.
@@ -30,8 +33,11 @@ func (v *View) Claims(m *object.Machine) Claims {
 
 // Assume makes the view count claims that were admitted and are not stored yet.
 // It changes nothing in the store.
-func (v *View) Assume(kind object.Kind, name string, claims Claims) {
-	put(&v.reserved, name, append(v.reserved[name], reservation{claims, kind}))
+func (v *View) Assume(kind object.Kind, name string, claims Claims) { v.AssumeFor(kind, name, claims, 0) }
+
+// AssumeFor is Assume for a reservation that ends within a known time, which findings then state.
+func (v *View) AssumeFor(kind object.Kind, name string, claims Claims, left time.Duration) {
+	put(&v.reserved, name, append(v.reserved[name], reservation{claims, kind, left}))
 }
 
 // Exceeds reports whether c takes anything that old does not.

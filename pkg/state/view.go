@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/launcher"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -95,6 +96,8 @@ type Holder struct {
 	Dropped bool
 	// Reserved marks a hold that was admitted and may yet fail to be stored.
 	Reserved bool
+	// ReservedFor is how long that reservation can still last, or 0 if that is not known.
+	ReservedFor time.Duration
 }
 
 // Holders lists the holds on a claim, by name, a VM before its VMI.
@@ -109,7 +112,7 @@ func (v *View) Holders(claim string) []Holder {
 	for name, reservations := range v.reserved {
 		for _, reservation := range reservations {
 			for _, use := range usesFor(reservation.Uses, claim) {
-				holders = append(holders, Holder{Use: use, Kind: reservation.kind, Name: name, Reserved: true})
+				holders = append(holders, Holder{Use: use, Kind: reservation.kind, Name: name, Reserved: true, ReservedFor: reservation.left})
 			}
 		}
 	}
