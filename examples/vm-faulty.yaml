@@ -1,5 +1,5 @@
 # Three faults that need no cluster to be seen: a negative grace period, more reserved memory than the limit,
-# and one disk attached twice.
+# and one disk attached twice. It is for `guardrails check`: on a cluster, Harvester itself refuses the first two.
 apiVersion: kubevirt.io/v1
 kind: VirtualMachine
 metadata:

@@ -14,11 +14,12 @@ import (
 )
 
 // The canary attaches one claim twice. Harvester's own webhook lets that pass, so a denial can only be ours.
+// Its mutator fails on a memory limit without domain.cpu.
 const (
 	canaryRule = "pvc-single-writer"
 	canaryVM   = `{"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachine", "metadata": {"name": "guardrails-canary"},
 "spec": {"runStrategy": "Halted", "template": {"spec": {
-  "domain": {"resources": {"limits": {"cpu": "1", "memory": "1Gi"}},
+  "domain": {"cpu": {"cores": 1, "sockets": 1, "threads": 1}, "resources": {"limits": {"cpu": "1", "memory": "1Gi"}},
     "devices": {"disks": [{"name": "a", "disk": {"bus": "virtio"}}, {"name": "b", "disk": {"bus": "virtio"}}]}},
   "volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "guardrails-canary"}},
     {"name": "b", "persistentVolumeClaim": {"claimName": "guardrails-canary"}}]}}}}`
