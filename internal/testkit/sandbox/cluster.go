@@ -32,6 +32,8 @@ type Options struct {
 	Without []string
 	// APIServerArgs come last on the command line. An --authorization-config replaces plain RBAC.
 	APIServerArgs []string
+	// KeepOrphans leaves out the garbage collector, for a test that makes its writes itself.
+	KeepOrphans bool
 	// DefaultGC leaves the control plane's garbage collection as it ships, for measurements.
 	DefaultGC bool
 	// Progress receives a line for each step of the start.
