@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build sandbox-up sandbox-down demo lint test test-matrix soak fuzz bench generate dist
+.PHONY: help build sandbox-up sandbox-down demo lint test test-platform test-matrix soak fuzz bench generate dist
 
 FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.32 1.33 1.34
@@ -7,12 +7,12 @@ KUBERNETES_VERSIONS ?= 1.32 1.33 1.34
 SANDBOXES ?= $(shell nproc)
 
 SANDBOX_PACKAGE = $(shell go list -m)/internal/testkit/sandbox
-# Prints each package, followed by what its tests import.
-LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./...
+# Prints each package but the one that needs KubeVirt, followed by what its tests import.
+LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./... | grep -v '^[^ ]*/tests/platform '
 USES_SANDBOX = -e '/tests/e2e' -e '$(SANDBOX_PACKAGE) '
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/guardrails and bin/guardrails-webhook
 	go build -o bin/ ./cmd/guardrails ./cmd/guardrails-webhook
@@ -37,6 +37,10 @@ test: lint ## Run everything that CI runs
 	go test $$($(LIST_IMPORTS) | grep -v $(USES_SANDBOX) | cut -d ' ' -f 1)
 	go test -p $(SANDBOXES) -timeout 30m $$($(LIST_IMPORTS) | grep $(USES_SANDBOX) | cut -d ' ' -f 1)
 	cd tests/contract && go test ./...
+
+test-platform: ## Run the add-on beside the real KubeVirt programs in KUBEVIRT=DIR [HARVESTER=PROGRAM] [ARGS=...]
+	@test -n "$(KUBEVIRT)" || { echo "name the directory of KubeVirt's programs: make test-platform KUBEVIRT=DIR (see docs/platform-tests.md)" >&2; exit 1; }
+	GUARDRAILS_KUBEVIRT="$(abspath $(KUBEVIRT))" GUARDRAILS_HARVESTER="$(abspath $(HARVESTER))" go test -v -count 1 -parallel 6 -timeout 1h ./tests/platform $(ARGS)
 
 test-matrix: ## Run the end-to-end tests on each of KUBERNETES_VERSIONS
 	@for version in $(KUBERNETES_VERSIONS); do \
