@@ -23,6 +23,8 @@ require (
 	sigs.k8s.io/controller-runtime v0.25.3
 )
 
+require k8s.io/component-helpers v0.37.2 // indirect
+
 require (
 	cel.dev/expr v0.25.1 // indirect
 	dario.cat/mergo v1.0.1 // indirect

@@ -29,6 +29,8 @@ type Lister func(ctx context.Context, t object.Type, visit func(object.Object)) 
 type Auditor struct {
 	// MaxFindings, if positive, bounds Report.Findings and Upgrade.Blockers. The counts stay complete.
 	MaxFindings int
+	// Site sharpens the upgrade answer. Set it before the first object is added.
+	Site Site
 
 	config      *config.Config
 	store       *state.Store
@@ -36,6 +38,10 @@ type Auditor struct {
 	counts      map[Count]int
 	unevaluated map[Unevaluated]int
 	withQuota   map[string]bool
+	// lacking names what the upgrade answer needed and did not have.
+	lacking map[string]bool
+	// singleReplica has the PVCs with one replica, and reported those that a blocker already names.
+	singleReplica, reported map[object.Ref]bool
 }
 
 // New starts an audit. The store must already hold the objects that will be shown to it.
@@ -44,6 +50,7 @@ func New(cfg *config.Config, store *state.Store, now time.Time) *Auditor {
 		config: cfg, store: store,
 		report: Report{Time: now, Objects: map[object.Kind]int{}, Findings: []Finding{}, Upgrade: Upgrade{Blockers: []Blocker{}}},
 		counts: map[Count]int{}, unevaluated: map[Unevaluated]int{}, withQuota: map[string]bool{},
+		lacking: map[string]bool{}, singleReplica: map[object.Ref]bool{}, reported: map[object.Ref]bool{},
 	}
 }
 
@@ -59,17 +66,18 @@ func (a *Auditor) Run(ctx context.Context, list Lister) (*Report, error) {
 
 // Add audits one object, and does not keep it.
 func (a *Auditor) Add(obj object.Object) {
-	if !slices.Contains(Kinds(), obj.Kind()) {
-		return
+	if slices.Contains(Kinds(), obj.Kind()) {
+		a.report.Objects[obj.Kind()]++
 	}
-	a.report.Objects[obj.Kind()]++
 	a.store.Read(obj.Metadata().Namespace, func(view *state.View) {
 		switch obj := obj.(type) {
 		case *object.Quota:
 			a.withQuota[obj.Namespace] = true
 		case *object.Pod:
 			a.addPod(view, obj)
-		default:
+		case *object.PVC:
+			a.addPVC(view, obj)
+		case *object.VM, *object.VMI, *object.Image:
 			a.judge(view, obj)
 		}
 	})
@@ -165,8 +173,7 @@ func (a *Auditor) Report() *Report {
 	slices.SortStableFunc(report.Findings, func(x, y Finding) int {
 		return cmp.Or(cmp.Compare(x.Tenant, y.Tenant), cmp.Compare(x.Rule, y.Rule), x.compare(y.Subject))
 	})
-	slices.SortFunc(report.Upgrade.Blockers, func(x, y Blocker) int { return x.compare(y.Subject) })
-	report.Upgrade.CannotTell = a.whyCannotTell()
+	a.finishUpgrade(&report.Upgrade)
 	for _, namespace := range slices.Sorted(maps.Keys(a.withQuota)) {
 		a.store.Read(namespace, func(view *state.View) {
 			tenant := engine.Profile(a.config, view, namespace).Tenant

@@ -15,13 +15,16 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
+// Without a network a VM gets a bridge on the pod network, which cannot migrate.
+const onVMNetwork = "networks: [{name: lan, multus: {networkName: lan}}], "
+
 func vm(name, strategy, spec string) string {
 	return fmt.Sprintf("---\n{apiVersion: kubevirt.io/v1, kind: VirtualMachine, metadata: {namespace: a, name: %s},"+
-		" spec: {runStrategy: %s, template: {spec: {%s}}}}\n", name, strategy, spec)
+		" spec: {runStrategy: %s, template: {spec: {%s%s}}}}\n", name, strategy, onVMNetwork, spec)
 }
 
 func vmi(name, spec string) string {
-	return fmt.Sprintf("---\n{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, metadata: {namespace: a, name: %s}, spec: {%s}}\n", name, spec)
+	return fmt.Sprintf("---\n{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, metadata: {namespace: a, name: %s}, spec: {%s%s}}\n", name, onVMNetwork, spec)
 }
 
 func pod(name, owners, readOnly, phase string) string {
@@ -43,7 +46,14 @@ func run(t *testing.T, configuration, manifests string, maxFindings int) *audit.
 	for _, known := range object.Types() {
 		store.Declare(known.Kind)
 	}
+	var site audit.Site
 	for _, d := range set.Documents {
+		if err := site.Add(d.GroupVersionKind().GroupKind(), d.JSON); err != nil {
+			t.Fatal(err)
+		}
+		if _, known := object.TypeFor(d.APIVersion, d.Kind); !known {
+			continue
+		}
 		obj, err := object.Kind(d.Kind).Type().Decode(d.JSON)
 		if err != nil {
 			t.Fatal(err)
@@ -52,7 +62,10 @@ func run(t *testing.T, configuration, manifests string, maxFindings int) *audit.
 		objects[obj.Kind()] = append(objects[obj.Kind()], obj)
 	}
 	auditor := audit.New(cfg, store, time.Now())
-	auditor.MaxFindings = maxFindings
+	auditor.MaxFindings, auditor.Site = maxFindings, site
+	for _, pvc := range objects[object.KindPVC] {
+		auditor.Add(pvc)
+	}
 	report, err := auditor.Run(t.Context(), func(_ context.Context, t object.Type, visit func(object.Object)) error {
 		for _, obj := range objects[t.Kind] {
 			visit(obj)

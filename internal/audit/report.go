@@ -79,18 +79,25 @@ type QuotaUse struct {
 	Exceeded  bool   `json:"exceeded"`
 }
 
-// Upgrade says which running VMs cannot be moved off their node.
+// Upgrade says which running VMs and volumes are in the way of an upgrade.
 type Upgrade struct {
 	Running int `json:"running"`
 	Blocked int `json:"blocked"`
-	// Unknown counts the running VMs, other than blocked ones, whose claims are not known.
+	// Unknown counts the running VMs, other than blocked ones, that cannot be judged without what Lacking names.
 	Unknown  int       `json:"unknown"`
+	Lacking  []string  `json:"lacking,omitempty"`
 	Blockers []Blocker `json:"blockers"`
+	// Volumes are the PVCs with one replica that no blocker names, as namespace/name.
+	Volumes []string `json:"volumes,omitempty"`
+	// Stops says that Harvester is set to stop the VMs that cannot migrate, instead of refusing the upgrade.
+	Stops bool `json:"stops,omitempty"`
+	// SingleNode says that there is nowhere to migrate to, so that an upgrade stops every VM.
+	SingleNode bool `json:"singleNode,omitempty"`
 	// CannotTell says why finding no running VM does not mean that there is none.
 	CannotTell string `json:"cannotTell,omitempty"`
 }
 
-// A Blocker is a running VM that cannot migrate.
+// A Blocker is a running VM that is in the way of an upgrade.
 type Blocker struct {
 	Subject
 	Reasons []string `json:"reasons"`

@@ -27,6 +27,7 @@ func (w *World) Audit(ctx context.Context, now time.Time) (*audit.Report, []mani
 		return nil, nil, err
 	}
 	auditor := audit.New(w.config.Config, w.store, now)
+	auditor.Site = w.site
 	var policed []*entry
 	for _, e := range w.existing {
 		if e.object != nil {

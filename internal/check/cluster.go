@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -105,6 +106,14 @@ func (w *World) LoadAll(ctx context.Context, cluster *live.Cluster, namespace st
 	if err := l.loadState(ctx, []string{namespace}); err != nil {
 		return nil, err
 	}
+	// A tenant may read neither. The upgrade answer then says what it could not tell.
+	for _, resource := range []schema.GroupVersionResource{audit.Nodes, audit.LonghornVolumes} {
+		if err := l.list(ctx, resource, ""); !apierrors.IsForbidden(err) {
+			if _, err := l.outcome(err); err != nil {
+				return nil, err
+			}
+		}
+	}
 	resources, err := cluster.Listable()
 	if err != nil {
 		return nil, err
@@ -126,6 +135,7 @@ func (w *World) LoadAll(ctx context.Context, cluster *live.Cluster, namespace st
 func (w *World) Only(namespace string) error {
 	exists := w.existing[key{kind: schema.GroupKind{Kind: string(object.KindNamespace)}, name: namespace}] != nil
 	maps.DeleteFunc(w.existing, func(k key, _ *entry) bool { return k.namespace != namespace })
+	w.site.Only(namespace)
 	if !exists && len(w.existing) == 0 {
 		return fmt.Errorf("namespace %q was not found", namespace)
 	}
@@ -136,12 +146,13 @@ func (w *World) Only(namespace string) error {
 func (l *loader) loadState(ctx context.Context, namespaces []string) error {
 	for _, t := range object.Types() {
 		scopes := namespaces
-		// VMs boot from the images of any namespace.
-		if !t.Namespaced && t.Kind != object.KindNamespace || t.Kind == object.KindKubeVirt || t.Kind == object.KindImage {
+		// VMs use the images and networks of any namespace.
+		anyNamespace := t.Kind == object.KindImage || t.Kind == object.KindNetwork
+		if !t.Namespaced && t.Kind != object.KindNamespace || t.Kind == object.KindKubeVirt || anyNamespace {
 			scopes = []string{""}
 		}
 		known, err := l.loadType(ctx, t, scopes)
-		if err == nil && !known && t.Kind == object.KindImage && !slices.Contains(namespaces, "") {
+		if err == nil && !known && anyNamespace && !slices.Contains(namespaces, "") {
 			_, err = l.loadType(ctx, t, namespaces)
 		}
 		if err != nil {

@@ -31,12 +31,23 @@ func (w *World) prepare(e *entry, old object.Object) {
 func (w *World) applyDefaults(e *entry, old object.Object) {
 	vm, _ := e.object.(*object.VM)
 	before, _ := old.(*object.VM)
+	if vm != nil && before != nil {
+		keepRevision(vm.Spec.Instancetype, before.Spec.Instancetype)
+		keepRevision(vm.Spec.Preference, before.Spec.Preference)
+	}
 	w.store.Read(e.Namespace, func(view *state.View) {
 		if !view.Cluster().PlainKubeVirt {
 			keepDerived(domainOf(vm), domainOf(before))
 		}
 		engine.ApplyDefaults(w.config.Config, view, e.object, old)
 	})
+}
+
+// keepRevision keeps what KubeVirt before 1.5 wrote into the stored spec, as applying a manifest does.
+func keepRevision(matcher, before *object.Matcher) {
+	if matcher != nil && before != nil && matcher.Name == before.Name {
+		matcher.RevisionName = cmp.Or(matcher.RevisionName, before.RevisionName)
+	}
 }
 
 func domainOf(vm *object.VM) *object.Domain {
@@ -82,6 +93,16 @@ func writeDefaults(u *unstructured.Unstructured, obj object.Object) {
 		if seconds := obj.Spec.Template.Spec.TerminationGracePeriodSeconds; seconds != nil {
 			set(*seconds, "spec", "template", "spec", "terminationGracePeriodSeconds")
 		}
+		if strategy := obj.Spec.RunStrategy; strategy != "" {
+			set(strategy, "spec", "runStrategy")
+		}
+		for name, count := range map[string]int64{
+			"cores": domain.CPU.Cores, "sockets": domain.CPU.Sockets, "threads": domain.CPU.Threads, "maxSockets": domain.CPU.MaxSockets,
+		} {
+			if count != 0 {
+				set(count, "spec", "template", "spec", "domain", "cpu", name)
+			}
+		}
 		setQuantity := func(value object.Quantity, path ...string) {
 			path = append([]string{"spec", "template", "spec", "domain"}, path...)
 			if written, _, _ := unstructured.NestedString(u.Object, path...); written == string(value) {
@@ -94,6 +115,8 @@ func writeDefaults(u *unstructured.Unstructured, obj object.Object) {
 				set(quantity.String(), path...)
 			}
 		}
+		setQuantity(domain.Resources.Limits["cpu"], "resources", "limits", "cpu")
+		setQuantity(domain.Resources.Limits["memory"], "resources", "limits", "memory")
 		setQuantity(domain.Resources.Requests["cpu"], "resources", "requests", "cpu")
 		setQuantity(domain.Resources.Requests["memory"], "resources", "requests", "memory")
 		setQuantity(domain.GuestMemory().Guest, "memory", "guest")

@@ -5,6 +5,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/policy"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -17,6 +18,7 @@ type World struct {
 	namespace string
 	policies  policy.Set
 	store     *state.Store
+	site      audit.Site
 	existing  map[key]*entry
 	problems  []manifest.Problem
 	unnamed   int
@@ -75,6 +77,9 @@ func (w *World) add(set manifest.Set) []*entry {
 	w.consult(entries)
 	for _, e := range entries {
 		w.existing[e.key()] = e
+		if err := w.site.Add(e.key().kind, e.JSON); err != nil {
+			w.problems = append(w.problems, e.Problem("", "%v", err))
+		}
 		if !e.judged() {
 			continue
 		}

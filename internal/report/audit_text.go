@@ -32,6 +32,7 @@ func AuditText(w io.Writer, r *audit.Report) error {
 	Table(out, []string{"TENANT", "VM IN THE WAY OF AN UPGRADE", "WHY"}, r.Upgrade.Blockers, func(b audit.Blocker) []string {
 		return []string{tenantName(b.Tenant), b.Namespace + "/" + b.Name, strings.Join(b.Reasons, "; ")}
 	})
+	Table(out, []string{"OTHER VOLUME WITH ONE REPLICA"}, r.Upgrade.Volumes, func(name string) []string { return []string{name} })
 	for _, skipped := range r.Unevaluated {
 		fmt.Fprintf(out, "note: [%s] not evaluated: %s (%s)\n", Plain(skipped.Rule), Plain(skipped.Reason), Count(skipped.Objects, "object"))
 	}
@@ -107,19 +108,30 @@ func audited(r *audit.Report) string {
 func upgradeAnswer(r *audit.Report) string {
 	u := r.Upgrade
 	running := Count(u.Running, "running VM")
+	var parts []string
 	switch {
-	case u.Blocked > 0 && u.Unknown > 0:
-		return fmt.Sprintf("%d of %s cannot migrate, and the claims of %d more are unknown.", u.Blocked, running, u.Unknown)
+	case u.Blocked > 0 && u.Stops:
+		parts = append(parts, fmt.Sprintf("%d of %s cannot migrate or would lose a disk; Harvester is set to stop those that cannot migrate", u.Blocked, running))
 	case u.Blocked > 0:
-		return fmt.Sprintf("%d of %s cannot migrate; stop or change them first.", u.Blocked, running)
-	case len(r.Incomplete) > 0:
+		parts = append(parts, fmt.Sprintf("%d of %s cannot migrate or would lose a disk; stop or change them first", u.Blocked, running))
+	}
+	if len(u.Volumes) > 0 {
+		parts = append(parts, "Harvester refuses it for "+Count(len(u.Volumes), "volume")+" with one replica")
+	}
+	switch {
+	case len(r.Incomplete) > 0 && len(parts) == 0:
 		return "cannot tell, because the audit is incomplete."
 	case u.CannotTell != "":
-		return "cannot tell, because " + u.CannotTell + "."
+		parts = append(parts, "cannot tell, because "+u.CannotTell)
+	case u.Unknown > 0:
+		parts = append(parts, fmt.Sprintf("cannot tell for %d of %s, because %s are unknown", u.Unknown, running, strings.Join(u.Lacking, " and ")))
+	case len(parts) > 0:
 	case u.Running == 0:
 		return "no VM is running."
-	case u.Unknown > 0:
-		return fmt.Sprintf("cannot tell, because the claims of %d of %s are unknown.", u.Unknown, running)
+	case u.SingleNode:
+		return "there is one node, so it stops all of " + running + "."
+	default:
+		return "none of " + running + " is known to be in the way."
 	}
-	return fmt.Sprintf("none of %s is known to be tied to its node.", running)
+	return strings.Join(parts, "; ") + "."
 }

@@ -32,12 +32,7 @@ func ApplyDefaults(cfg *config.Config, view *state.View, obj, old object.Object)
 		return
 	}
 	if cluster := view.Cluster(); !cluster.PlainKubeVirt {
-		if spec.TerminationGracePeriodSeconds == nil {
-			spec.TerminationGracePeriodSeconds = new(cluster.GracePeriod)
-		}
-		if templateSpec(before) == nil || sizingChanged(vm, before) {
-			overcommit(cluster, vm.Annotations, &spec.Domain)
-		}
+		mutate(cluster, vm, before)
 	}
 	if seconds, fill := GracePeriodToFill(cfg, view, vm, before); fill {
 		spec.TerminationGracePeriodSeconds = &seconds

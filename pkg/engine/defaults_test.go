@@ -91,3 +91,41 @@ func TestApplyDefaultsDoesWhatTheMutatorsWould(t *testing.T) {
 		}
 	}
 }
+
+func TestHarvestersMutationByVersion(t *testing.T) {
+	noTopology := func() build.VMBuilder {
+		return form().With(func(spec *kubevirtv1.VirtualMachineInstanceSpec) { spec.Domain.CPU = &kubevirtv1.CPU{} })
+	}
+	imported := func() build.VMBuilder {
+		return newVM().Label("migration", "m").Label("plan", "p").Label("vmID", "1").
+			With(func(spec *kubevirtv1.VirtualMachineInstanceSpec) {
+				spec.Domain.Resources = kubevirtv1.ResourceRequirements{}
+			})
+	}
+	manual := func() build.VMBuilder { return newVM().Strategy(kubevirtv1.RunStrategyManual) }
+	halted := slim(newVM().Strategy(kubevirtv1.RunStrategyHalted))
+	cores := func(vm *object.VM) string { return fmt.Sprint(vm.Spec.Template.Spec.Domain.CPU.Cores) }
+	limit := func(vm *object.VM) string { return string(vm.Spec.Template.Spec.Domain.Resources.Limits["cpu"]) }
+	strategy := func(vm *object.VM) string { return vm.Spec.RunStrategy }
+	for name, c := range map[string]struct {
+		version string
+		vm      build.VMBuilder
+		old     object.Object
+		read    func(*object.VM) string
+		want    string
+	}{
+		"1.7 fills in the topology":          {"v1.7.0", noTopology(), nil, cores, "1"},
+		"1.6 does not":                       {"v1.6.1", noTopology(), nil, cores, "0"},
+		"1.8 limits Forklift's VMs":          {"v1.8.0", imported(), nil, limit, "2"},
+		"1.7 does not":                       {"v1.7.3", imported(), nil, limit, ""},
+		"a halted VM is made to run":         {"v1.7.3", manual(), halted, strategy, "RerunOnFailure"},
+		"or to do what it did when it ran":   {"v1.7.3", manual().Annotate("harvesterhci.io/vmRunStrategy", "Always"), halted, strategy, "Always"},
+		"a new VM keeps the strategy it has": {"v1.7.3", manual(), nil, strategy, "Manual"},
+	} {
+		vm := slim(c.vm)
+		clusterOf(setting("server-version", c.version)).Read(namespace, func(view *state.View) { engine.ApplyDefaults(parse(""), view, vm, c.old) })
+		if got := c.read(vm.(*object.VM)); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}

@@ -1,6 +1,9 @@
 package object
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Namespace is a Kubernetes Namespace.
 type Namespace struct {
@@ -95,6 +98,17 @@ func (p *PVC) Storage() Storage {
 		storage.Class, storage.DefaultClass = class, false
 	}
 	return storage
+}
+
+// StateOf names the machine whose TPM and EFI state KubeVirt keeps in this claim, if there is one.
+func (p *PVC) StateOf() string {
+	const mark = "persistent-state-for"
+	// Early releases set no label, and gave the claim no suffix.
+	machine, named := strings.CutPrefix(p.Name, mark+"-")
+	if labelled := p.Labels[mark]; labelled != "" || !named {
+		return labelled
+	}
+	return machine
 }
 
 func (s *ClaimSpec) storage(claim string) Storage {

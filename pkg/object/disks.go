@@ -129,6 +129,27 @@ func (vm *VM) disks(m *Machine) []Disk {
 	return disks
 }
 
+// plugged leaves out the claim of a finished memory dump, which stays in a VM's spec but leaves its instance.
+func (m *Machine) plugged(dumping bool) (claims []string) {
+	var dump string
+	for i := range m.Spec.Volumes {
+		if source := m.Spec.Volumes[i].MemoryDump; source != nil && !dumping {
+			dump = source.ClaimName
+		}
+	}
+	for _, disk := range m.Disks {
+		if disk.Hotplug && !disk.Leaving && disk.Claim != dump {
+			claims = append(claims, disk.Claim)
+		}
+	}
+	return claims
+}
+
+func (vm *VM) dumping() bool {
+	dump := vm.Status.MemoryDumpRequest
+	return dump != nil && !dump.Remove && dump.Phase != "Completed" && dump.Phase != "Failed"
+}
+
 func (m *Machine) dumpsTo(claim string) bool {
 	return slices.ContainsFunc(m.Spec.Volumes, func(v Volume) bool { return v.MemoryDump != nil && v.MemoryDump.ClaimName == claim })
 }

@@ -2,10 +2,11 @@ package object
 
 // KubeVirt's and Multus' annotations on a VMI, which a VM gives in its template.
 const (
-	AnnotationHookSidecars   = "hooks.kubevirt.io/hookSidecars"
-	AnnotationEvenParity     = "alpha.kubevirt.io/EmulatorThreadCompleteToEvenParity"
-	AnnotationNetworks       = "k8s.v1.cni.cncf.io/networks"
-	AnnotationDefaultNetwork = "v1.multus-cni.io/default-network"
+	AnnotationHookSidecars    = "hooks.kubevirt.io/hookSidecars"
+	AnnotationEvenParity      = "alpha.kubevirt.io/EmulatorThreadCompleteToEvenParity"
+	AnnotationBridgeMigration = "kubevirt.io/allow-pod-bridge-network-live-migration"
+	AnnotationNetworks        = "k8s.v1.cni.cncf.io/networks"
+	AnnotationDefaultNetwork  = "v1.multus-cni.io/default-network"
 )
 
 // InstanceSpec is the spec of a VMI, or of a VM's template.
@@ -35,16 +36,27 @@ type Domain struct {
 		Cores                 int64 `json:"cores"`
 		Sockets               int64 `json:"sockets"`
 		Threads               int64 `json:"threads"`
+		MaxSockets            int64 `json:"maxSockets"`
 		DedicatedCPUPlacement bool  `json:"dedicatedCpuPlacement"`
 		IsolateEmulatorThread bool  `json:"isolateEmulatorThread"`
 	} `json:"cpu"`
-	Memory         *Memory        `json:"memory"`
-	IOThreads      IOThreads      `json:"ioThreads"`
-	LaunchSecurity LaunchSecurity `json:"launchSecurity"`
-	Firmware       struct {
+	Memory          *Memory        `json:"memory"`
+	IOThreads       IOThreads      `json:"ioThreads"`
+	IOThreadsPolicy string         `json:"ioThreadsPolicy"`
+	LaunchSecurity  LaunchSecurity `json:"launchSecurity"`
+	Features        struct {
+		HypervPassthrough *struct {
+			Enabled *bool `json:"enabled"`
+		} `json:"hypervPassthrough"`
+	} `json:"features"`
+	Firmware struct {
 		KernelBoot struct {
 			Container *struct{} `json:"container"`
 		} `json:"kernelBoot"`
+		Bootloader struct {
+			BIOS *struct{} `json:"bios"`
+			EFI  *EFI      `json:"efi"`
+		} `json:"bootloader"`
 	} `json:"firmware"`
 	Devices Devices `json:"devices"`
 }
@@ -89,17 +101,38 @@ type Devices struct {
 	Filesystems []struct {
 		Name string `json:"name"`
 	} `json:"filesystems"`
-	Interfaces []struct {
-		SRIOV *struct{} `json:"sriov"`
-	} `json:"interfaces"`
-	GPUs        []HostDevice `json:"gpus"`
-	HostDevices []HostDevice `json:"hostDevices"`
-	TPM         *struct {
-		Enabled *bool `json:"enabled"`
-	} `json:"tpm"`
-	AutoattachGraphicsDevice *bool `json:"autoattachGraphicsDevice"`
-	AutoattachSerialConsole  *bool `json:"autoattachSerialConsole"`
-	LogSerialConsole         *bool `json:"logSerialConsole"`
+	Interfaces               []Interface  `json:"interfaces"`
+	GPUs                     []HostDevice `json:"gpus"`
+	HostDevices              []HostDevice `json:"hostDevices"`
+	TPM                      *TPM         `json:"tpm"`
+	AutoattachPodInterface   *bool        `json:"autoattachPodInterface"`
+	AutoattachVSOCK          bool         `json:"autoattachVSOCK"`
+	AutoattachGraphicsDevice *bool        `json:"autoattachGraphicsDevice"`
+	AutoattachSerialConsole  *bool        `json:"autoattachSerialConsole"`
+	LogSerialConsole         *bool        `json:"logSerialConsole"`
+}
+
+// Interface is a network card, on the Network of the same name.
+type Interface struct {
+	Name    string    `json:"name"`
+	Model   string    `json:"model"`
+	Bridge  *struct{} `json:"bridge"`
+	SRIOV   *struct{} `json:"sriov"`
+	Passt   *struct{} `json:"passtBinding"`
+	Binding struct {
+		Name string `json:"name"`
+	} `json:"binding"`
+}
+
+// TPM is a virtual trusted platform module.
+type TPM struct {
+	Enabled    *bool `json:"enabled"`
+	Persistent bool  `json:"persistent"`
+}
+
+// EFI is a guest's UEFI firmware.
+type EFI struct {
+	Persistent bool `json:"persistent"`
 }
 
 // HostDevice is a GPU or another device of the node.
@@ -119,7 +152,12 @@ type DiskDevice struct {
 // DiskTarget is a disk, a LUN or a CD-ROM drive.
 type DiskTarget struct {
 	ReadOnly *bool `json:"readonly"`
+	// Reservation lets the guest take a SCSI reservation on a LUN.
+	Reservation bool `json:"reservation"`
 }
+
+// ReservesLUN reports whether the guest may take a SCSI reservation on the disk.
+func (d DiskDevice) ReservesLUN() bool { return d.LUN != nil && d.LUN.Reservation }
 
 // Volume is a source of data for a disk or a filesystem.
 type Volume struct {
@@ -163,6 +201,7 @@ type CloudInit struct {
 
 // Network connects an interface to a Multus network, or else to the pod network.
 type Network struct {
+	Name   string `json:"name"`
 	Multus *struct {
 		NetworkName string `json:"networkName"`
 		Default     bool   `json:"default"`

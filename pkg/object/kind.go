@@ -25,6 +25,13 @@ const (
 	KindKubeVirt            Kind = "KubeVirt"
 	KindInstancetype        Kind = "VirtualMachineInstancetype"
 	KindClusterInstancetype Kind = "VirtualMachineClusterInstancetype"
+	KindPreference          Kind = "VirtualMachinePreference"
+	KindClusterPreference   Kind = "VirtualMachineClusterPreference"
+	KindRevision            Kind = "ControllerRevision"
+	KindLimitRange          Kind = "LimitRange"
+	KindPriorityClass       Kind = "PriorityClass"
+	KindRuntimeClass        Kind = "RuntimeClass"
+	KindNetwork             Kind = "NetworkAttachmentDefinition"
 )
 
 // Object is a decoded object of one of the kinds.
@@ -45,8 +52,6 @@ type Type struct {
 	Resource   schema.GroupVersionResource
 	Namespaced bool
 	New        func() Object
-	// LabelSelector, if set, selects the only objects of the kind that matter.
-	LabelSelector string
 }
 
 const (
@@ -62,6 +67,13 @@ var types = []Type{
 	typeOf[StorageProfile]("cdi.kubevirt.io", "v1beta1", "storageprofiles", clusterScoped),
 	typeOf[ClusterInstancetype]("instancetype.kubevirt.io", "v1beta1", "virtualmachineclusterinstancetypes", clusterScoped),
 	typeOf[Instancetype]("instancetype.kubevirt.io", "v1beta1", "virtualmachineinstancetypes", namespaced),
+	typeOf[ClusterPreference]("instancetype.kubevirt.io", "v1beta1", "virtualmachineclusterpreferences", clusterScoped),
+	typeOf[Preference]("instancetype.kubevirt.io", "v1beta1", "virtualmachinepreferences", namespaced),
+	typeOf[Revision]("apps", "v1", "controllerrevisions", namespaced),
+	typeOf[PriorityClass]("scheduling.k8s.io", "v1", "priorityclasses", clusterScoped),
+	typeOf[RuntimeClass]("node.k8s.io", "v1", "runtimeclasses", clusterScoped),
+	typeOf[NetworkDefinition]("k8s.cni.cncf.io", "v1", "network-attachment-definitions", namespaced),
+	typeOf[LimitRange]("", "v1", "limitranges", namespaced),
 	typeOf[Image]("harvesterhci.io", "v1beta1", "virtualmachineimages", namespaced),
 	typeOf[Quota]("", "v1", "resourcequotas", namespaced),
 	typeOf[PVC]("", "v1", "persistentvolumeclaims", namespaced),

@@ -16,7 +16,7 @@ type KubeVirt struct {
 // Kind implements Object.
 func (*KubeVirt) Kind() Kind { return KindKubeVirt }
 
-// KubeVirtConfiguration holds the options that change a launcher pod's size.
+// KubeVirtConfiguration holds the options that change a VM's pods, or whether it can migrate.
 type KubeVirtConfiguration struct {
 	OverheadRatio        string   `json:"additionalGuestMemoryOverheadRatio"`
 	CPURequest           Quantity `json:"cpuRequest"`
@@ -24,7 +24,15 @@ type KubeVirtConfiguration struct {
 		MatchLabels      map[string]string `json:"matchLabels"`
 		MatchExpressions []NodeRequirement `json:"matchExpressions"`
 	} `json:"autoCPULimitNamespaceLabelSelector"`
+	DefaultRuntimeClass string `json:"defaultRuntimeClass"`
+	StateStorageClass   string `json:"vmStateStorageClass"`
+	RolloutStrategy     string `json:"vmRolloutStrategy"`
+	Network             struct {
+		DefaultInterface string                   `json:"defaultNetworkInterface"`
+		Bindings         map[string]BindingPlugin `json:"binding"`
+	} `json:"network"`
 	Developer struct {
+		UseEmulation       bool     `json:"useEmulation"`
 		CPUAllocationRatio int64    `json:"cpuAllocationRatio"`
 		MemoryOvercommit   int64    `json:"memoryOvercommit"`
 		FeatureGates       []string `json:"featureGates"`
@@ -41,39 +49,23 @@ type KubeVirtConfiguration struct {
 	} `json:"migrations"`
 }
 
-// Instancetype is a namespaced VirtualMachineInstancetype.
-type Instancetype struct {
+// BindingPlugin connects interfaces in a way that KubeVirt has not built in.
+type BindingPlugin struct {
+	SidecarImage    string       `json:"sidecarImage"`
+	ComputeOverhead Requirements `json:"computeResourceOverhead"`
+	// Migration is set if the plugin supports live migration.
+	Migration *struct{} `json:"migration"`
+}
+
+// NetworkDefinition is a Multus NetworkAttachmentDefinition.
+type NetworkDefinition struct {
 	Meta `json:"metadata"`
-	Spec InstancetypeSpec `json:"spec"`
 }
 
 // Kind implements Object.
-func (*Instancetype) Kind() Kind { return KindInstancetype }
+func (*NetworkDefinition) Kind() Kind { return KindNetwork }
 
-// ClusterInstancetype is a VirtualMachineClusterInstancetype.
-type ClusterInstancetype struct {
-	Meta `json:"metadata"`
-	Spec InstancetypeSpec `json:"spec"`
-}
-
-// Kind implements Object.
-func (*ClusterInstancetype) Kind() Kind { return KindClusterInstancetype }
-
-// InstancetypeSpec is the hardware that an instancetype gives a VM.
-type InstancetypeSpec struct {
-	CPU struct {
-		Guest                 int64 `json:"guest"`
-		DedicatedCPUPlacement bool  `json:"dedicatedCPUPlacement"`
-		IsolateEmulatorThread bool  `json:"isolateEmulatorThread"`
-	} `json:"cpu"`
-	Memory struct {
-		Memory
-		OvercommitPercent int64 `json:"overcommitPercent"`
-	} `json:"memory"`
-	IOThreads      IOThreads         `json:"ioThreads"`
-	LaunchSecurity LaunchSecurity    `json:"launchSecurity"`
-	GPUs           []HostDevice      `json:"gpus"`
-	HostDevices    []HostDevice      `json:"hostDevices"`
-	NodeSelector   map[string]string `json:"nodeSelector"`
-	Annotations    map[string]string `json:"annotations"`
+// Resource names the device, such as an SR-IOV function, that each attachment takes. Most networks have none.
+func (n *NetworkDefinition) Resource() string {
+	return n.Annotations["k8s.v1.cni.cncf.io/resourceName"]
 }

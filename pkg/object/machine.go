@@ -20,9 +20,16 @@ type Machine struct {
 	PodAnnotations map[string]string
 	podMetaPrefix  string
 
-	// Instancetype has an empty name if there is none.
-	Instancetype  Ref
-	HasPreference bool
+	// Instancetype and Preference have an empty name if there is none.
+	Instancetype, Preference Ref
+	HasPreference            bool
+	// The revisions take the place of those two, once KubeVirt has made them.
+	InstancetypeRevision, PreferenceRevision RevisionRef
+
+	// RestartRequired says that KubeVirt applies no more of this VM's edits to its running instance.
+	RestartRequired bool
+	// Live is what a VMI's status says. It is zero for a VM.
+	Live LiveStatus
 
 	// Runs says that the machine has a launcher pod or is about to get one.
 	Runs bool
@@ -30,6 +37,8 @@ type Machine struct {
 	Finished bool
 
 	Disks []Disk
+	// Plugged are the claims that need an attachment pod while the machine runs.
+	Plugged []string
 	// Lingering are claims that a VMI's spec has dropped and its status still shows.
 	Lingering []Use
 	Templates []ClaimTemplate
@@ -37,6 +46,21 @@ type Machine struct {
 	Planned []Storage
 	// TemplatesError says why Harvester's claim templates could not be read.
 	TemplatesError error
+}
+
+// RevisionRef names a Revision. Its name is empty if there is none.
+type RevisionRef struct {
+	Name string
+	// Pinned says that the VM's spec names it. One that only the status names lapses when the VM chooses anew.
+	Pinned bool
+}
+
+// LiveStatus is what KubeVirt reports about a running guest.
+type LiveStatus struct {
+	Node                      string
+	GuestAtBoot, GuestCurrent Quantity
+	// Migratable is the condition LiveMigratable. Its status is empty until the node has reported it.
+	Migratable Condition
 }
 
 // NewMachine returns nil unless obj is a VM or a VMI.
@@ -58,13 +82,9 @@ func machineOfVM(vm *VM) *Machine {
 	template := cmp.Or(vm.Spec.Template, &InstanceTemplate{})
 	m.PodAnnotations = template.Metadata.Annotations
 	m.setSpec(template.Spec)
-	if matcher := vm.Spec.Instancetype; matcher != nil {
-		m.Instancetype = Ref{Kind: KindClusterInstancetype, Name: matcher.Name}
-		// KubeVirt accepts the kind in any case, and in the plural.
-		if strings.HasPrefix(strings.ToLower(matcher.Kind), "virtualmachineinstancetype") {
-			m.Instancetype = Ref{Kind: KindInstancetype, Namespace: vm.Namespace, Name: matcher.Name}
-		}
-	}
+	m.Instancetype, m.InstancetypeRevision = vm.Spec.Instancetype.resolve(vm.Namespace, KindInstancetype, KindClusterInstancetype, vm.Status.Instancetype)
+	m.Preference, m.PreferenceRevision = vm.Spec.Preference.resolve(vm.Namespace, KindPreference, KindClusterPreference, vm.Status.Preference)
+	m.RestartRequired = conditionOf(vm.Status.Conditions, "RestartRequired").Status == "True"
 	m.Templates, m.TemplatesError = vm.claimTemplates()
 	m.Planned = make([]Storage, len(m.Templates))
 	for i, template := range m.Templates {
@@ -72,16 +92,41 @@ func machineOfVM(vm *VM) *Machine {
 	}
 	slices.SortStableFunc(m.Planned, func(a, b Storage) int { return cmp.Compare(a.Claim, b.Claim) })
 	m.Disks = vm.disks(m)
+	m.Plugged = m.plugged(vm.dumping())
 	return m
+}
+
+func (m *Matcher) resolve(namespace string, local, clusterWide Kind, status MatcherStatus) (Ref, RevisionRef) {
+	if m == nil {
+		return Ref{}, RevisionRef{}
+	}
+	revision := RevisionRef{Name: cmp.Or(m.RevisionName, status.Revision.Name), Pinned: m.RevisionName != ""}
+	// KubeVirt accepts the kind in any case, and in the plural.
+	if strings.HasPrefix(strings.ToLower(m.Kind), strings.ToLower(string(local))) {
+		return Ref{Kind: local, Namespace: namespace, Name: m.Name}, revision
+	}
+	return Ref{Kind: clusterWide, Name: m.Name}, revision
+}
+
+func conditionOf(conditions []Condition, name string) Condition {
+	if i := slices.IndexFunc(conditions, func(c Condition) bool { return c.Type == name }); i >= 0 {
+		return conditions[i]
+	}
+	return Condition{}
 }
 
 func machineOfVMI(vmi *VMI) *Machine {
 	m := &Machine{
 		Meta: &vmi.Meta, Kind: KindVMI, SpecField: "spec", PodAnnotations: vmi.Annotations,
 		Runs: !vmi.Terminating(), Finished: finalPhase(vmi.Status.Phase),
+		Live: LiveStatus{
+			Node: vmi.Status.NodeName, Migratable: conditionOf(vmi.Status.Conditions, "LiveMigratable"),
+			GuestAtBoot: vmi.Status.Memory.GuestAtBoot, GuestCurrent: vmi.Status.Memory.GuestCurrent,
+		},
 	}
 	m.setSpec(vmi.Spec)
 	m.Disks = m.attachedDisks()
+	m.Plugged = m.plugged(true)
 	m.Lingering = vmi.lingering(m.Disks)
 	return m
 }

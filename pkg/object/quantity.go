@@ -19,8 +19,16 @@ const (
 	Gi int64 = 1 << 30
 )
 
-// MaxAmount (1Pi) caps every parsed amount, so that sums cannot overflow.
+// MaxAmount (1Pi) caps every parsed amount.
 const MaxAmount int64 = 1 << 50
+
+// Sum adds amounts, and stops at MaxAmount rather than overflow.
+func Sum(amounts ...int64) (sum int64) {
+	for _, amount := range amounts {
+		sum = min(sum+min(amount, MaxAmount), MaxAmount)
+	}
+	return sum
+}
 
 // Kubernetes' parser computes with unbounded precision: "1e-999999999" keeps it busy for minutes.
 const (

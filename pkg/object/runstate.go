@@ -38,13 +38,18 @@ func (vm *VM) runs() bool {
 	case "Manual":
 		return vm.Status.Created && !stopped
 	case "RerunOnFailure":
-		// It starts by itself until the status has caught up with the strategy.
-		return !stopped || vm.Status.RunStrategy != strategy
+		// A crashed instance keeps its share until KubeVirt has queued the one Start that brings it back. Without an
+		// instance or a request, it starts by itself only until the status has caught up with the strategy.
+		idle := stopped || vm.Status.PrintableStatus == "CrashLoopBackOff"
+		return vm.Status.Created || !idle || vm.Status.RunStrategy != strategy
 	default:
 		// This includes a finished Once, which starts again, unasked, when its instance is deleted.
 		return true
 	}
 }
+
+// Halted reports whether the VM's spec says that it is not to run.
+func (vm *VM) Halted() bool { return vm.strategy() == strategyHalted }
 
 // AsksToRun reports whether an update is somebody's request to run the VM, as
 // opposed to KubeVirt's report that it does run.

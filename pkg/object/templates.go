@@ -15,7 +15,9 @@ type ClaimTemplate struct {
 	// Requested is the size as it was written.
 	Requested Quantity
 	// CloneOf is the PVC that a DataVolume copies, if any.
-	CloneOf         Ref
+	CloneOf Ref
+	// NeedsScratch says that CDI downloads the data to a second claim before it converts it.
+	NeedsScratch    bool
 	migrationTarget string
 }
 
@@ -28,9 +30,12 @@ func (vm *VM) claimTemplates() ([]ClaimTemplate, error) {
 			Field:     Indexed("spec.dataVolumeTemplates", i),
 			Requested: spec.Resources.Requests["storage"],
 		}
-		if source := dataVolume.Spec.Source.PVC; source != nil {
-			template.CloneOf = Ref{Kind: KindPVC, Namespace: cmp.Or(source.Namespace, vm.Namespace), Name: source.Name}
+		source := &dataVolume.Spec.Source
+		if source.PVC != nil {
+			template.CloneOf = Ref{Kind: KindPVC, Namespace: cmp.Or(source.PVC.Namespace, vm.Namespace), Name: source.PVC.Name}
 		}
+		template.NeedsScratch = cmp.Or(source.HTTP, source.S3, source.GCS, source.Upload) != nil ||
+			source.Registry != nil && source.Registry.PullMethod != "node"
 		templates = append(templates, template)
 	}
 	return templates, err

@@ -12,9 +12,12 @@ type VM struct {
 		DataVolumeTemplates []DataVolumeTemplate `json:"dataVolumeTemplates"`
 	} `json:"spec"`
 	Status struct {
-		Created             bool   `json:"created"`
-		PrintableStatus     string `json:"printableStatus"`
-		RunStrategy         string `json:"runStrategy"`
+		Created             bool          `json:"created"`
+		PrintableStatus     string        `json:"printableStatus"`
+		RunStrategy         string        `json:"runStrategy"`
+		Conditions          []Condition   `json:"conditions"`
+		Instancetype        MatcherStatus `json:"instancetypeRef"`
+		Preference          MatcherStatus `json:"preferenceRef"`
 		StateChangeRequests []struct {
 			Action string `json:"action"`
 		} `json:"stateChangeRequests"`
@@ -22,6 +25,7 @@ type VM struct {
 		MemoryDumpRequest *struct {
 			ClaimName string `json:"claimName"`
 			Remove    bool   `json:"remove"`
+			Phase     string `json:"phase"`
 		} `json:"memoryDumpRequest"`
 	} `json:"status"`
 }
@@ -31,8 +35,24 @@ func (*VM) Kind() Kind { return KindVM }
 
 // Matcher names an instancetype or a preference.
 type Matcher struct {
-	Name string `json:"name"`
-	Kind string `json:"kind"`
+	Name         string `json:"name"`
+	Kind         string `json:"kind"`
+	RevisionName string `json:"revisionName"`
+}
+
+// MatcherStatus names the revision that KubeVirt made for a Matcher. Before 1.5 it wrote that into the Matcher.
+type MatcherStatus struct {
+	Revision struct {
+		Name string `json:"name"`
+	} `json:"controllerRevisionRef"`
+}
+
+// Condition is one of the status conditions of a VM or a VMI.
+type Condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
 }
 
 // InstanceTemplate is what a VM's instances are made from.
@@ -54,6 +74,13 @@ type DataVolumeTemplate struct {
 				Namespace string `json:"namespace"`
 				Name      string `json:"name"`
 			} `json:"pvc"`
+			HTTP     *struct{} `json:"http"`
+			S3       *struct{} `json:"s3"`
+			GCS      *struct{} `json:"gcs"`
+			Upload   *struct{} `json:"upload"`
+			Registry *struct {
+				PullMethod string `json:"pullMethod"`
+			} `json:"registry"`
 		} `json:"source"`
 	} `json:"spec"`
 }
@@ -75,7 +102,13 @@ type VMI struct {
 	Meta   `json:"metadata"`
 	Spec   *InstanceSpec `json:"spec"`
 	Status struct {
-		Phase        string `json:"phase"`
+		Phase      string      `json:"phase"`
+		NodeName   string      `json:"nodeName"`
+		Conditions []Condition `json:"conditions"`
+		Memory     struct {
+			GuestAtBoot  Quantity `json:"guestAtBoot"`
+			GuestCurrent Quantity `json:"guestCurrent"`
+		} `json:"memory"`
 		VolumeStatus []struct {
 			Claim         ClaimSource `json:"persistentVolumeClaimInfo"`
 			HotplugVolume *struct{}   `json:"hotplugVolume"`

@@ -18,7 +18,7 @@ const (
 	Fault Severity = iota
 	// Advice is never more than a warning.
 	Advice
-	// Unevaluated says that the rule lacked the state to tell. Only Problem is set.
+	// Unevaluated says that the rule lacked the state to tell. It has no field and no remedy.
 	Unevaluated
 )
 

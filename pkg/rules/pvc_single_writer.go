@@ -47,7 +47,7 @@ func checkSingleWriter(in Input, m *object.Machine, s *singleWriterSettings) []F
 		if disk.Planned && (in.Exists(disk.Claim) || uses(in.Previous.Machine, disk.Claim)) {
 			continue
 		}
-		holders := in.Holders(disk.Claim)
+		holders := in.Rivals(disk.Use)
 		if len(holders) > 0 || len(own[disk.Claim]) > 0 {
 			claim := sharedClaim{in: in, machine: m, settings: s, disk: disk}
 			claim.storage, claim.described = in.Storage(m, disk.Claim)

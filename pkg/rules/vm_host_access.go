@@ -66,13 +66,16 @@ func checkHostAccess(in Input, m *object.Machine, s *hostAccessSettings) []Findi
 	checkHooks(m.PodAnnotationField(object.AnnotationHookSidecars), m.PodAnnotations)
 
 	// Tenants can write instancetypes of their own.
-	if instancetype := in.Instancetype(m.Instancetype); instancetype != nil {
+	if instancetype := in.InstancetypeOf(m); instancetype != nil {
 		field := func(int) string { return "spec.instancetype" }
 		checkDevices(field, "GPU", instancetype.GPUs)
 		checkDevices(field, "host device", instancetype.HostDevices)
 		checkHooks("spec.instancetype", instancetype.Annotations)
 	} else if m.Instancetype.Name != "" {
 		findings = append(findings, uncheckableInstancetype(in, m.Instancetype))
+	}
+	if preference := in.PreferenceOf(m); preference != nil {
+		checkHooks("spec.preference", preference.Annotations)
 	}
 	return findings
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -10,7 +11,7 @@ import (
 
 var vmQuota = &Rule{
 	ID:      "vm-quota",
-	Summary: "A VM's pods and disks fit every ResourceQuota of its namespace.",
+	Summary: "A VM's pods and disks fit every ResourceQuota and LimitRange of its namespace.",
 	Default: Deny,
 	checker: onMachines(checkQuota),
 }
@@ -18,21 +19,78 @@ var vmQuota = &Rule{
 func checkQuota(in Input, m *object.Machine, _ *noSettings) []Finding {
 	findings := checkSizesReadable(m)
 	lines := in.Budget(m)
-	if len(lines) == 0 && !in.Knows(object.KindQuota) {
-		return append(findings, unevaluated("the namespace's quotas are unknown"))
-	}
-	if len(lines) > 0 && !in.Knows(object.KindPod) {
-		findings = append(findings, unevaluated("the namespace's usage is unknown, so only the objects given were counted"))
-	}
-	if len(lines) > 0 && m.Runs && m.Instancetype.Name != "" && in.Instancetype(m.Instancetype) == nil {
+	findings = append(findings, checkQuotaKnown(in, m, lines)...)
+	// Without its instancetype a VM has no size, and KubeVirt makes no pod.
+	if m.Instancetype.Name == "" || in.InstancetypeOf(m) != nil {
+		findings = append(findings, checkPodsAccepted(in, m)...)
+	} else if len(lines) > 0 && m.Runs {
 		findings = append(findings, missingInstancetype(in, m.Instancetype))
 	}
+	findings = append(findings, checkClaimsAccepted(in, m)...)
 	for _, line := range lines {
 		if line.Requested > 0 && line.Requested > line.Hard-line.Used-line.Reserved {
 			findings = append(findings, overQuota(in, m, line))
+		} else if line.IsStorage() {
+			findings = append(findings, checkScratchSpace(in, m, line)...)
 		}
 	}
 	return findings
+}
+
+// checkQuotaKnown names what bears on this machine's charge and is missing from the view.
+func checkQuotaKnown(in Input, m *object.Machine, lines []state.Line) []Finding {
+	if len(lines) == 0 && !in.Knows(object.KindQuota) {
+		return []Finding{unevaluated("the namespace's quotas are unknown")}
+	}
+	var findings []Finding
+	need := func(kind object.Kind, matters bool, why string) {
+		if matters && !in.Knows(kind) {
+			findings = append(findings, unevaluated(why))
+		}
+	}
+	charged := len(lines) > 0 && m.Runs
+	onMultus := slices.ContainsFunc(m.Spec.Networks, func(n object.Network) bool { return n.Multus != nil })
+	need(object.KindPod, len(lines) > 0, "the namespace's usage is unknown, so only the objects given were counted")
+	need(object.KindLimitRange, m.Runs || len(m.Templates) > 0, "the namespace's LimitRanges are unknown")
+	need(object.KindRevision, charged && m.InstancetypeRevision.Name+m.PreferenceRevision.Name != "", "the revisions of the VM's instancetype and preference are unknown")
+	need(m.Preference.Kind, charged && m.Preference.Name != "" && in.PreferenceOf(m) == nil, "the VM's preference is unknown")
+	need(object.KindNetwork, charged && onMultus && slices.ContainsFunc(lines, isDevice), "the devices that the VM's networks take are unknown")
+	need(object.KindRuntimeClass, charged && in.Cluster().KubeVirt().DefaultRuntimeClass != "", "the overhead of KubeVirt's RuntimeClass is unknown")
+	need(object.KindPriorityClass, charged && m.Spec.PriorityClassName == "" && in.SelectsByPriority(), "the default PriorityClass is unknown")
+	return findings
+}
+
+// checkScratchSpace is advice, since how much CDI takes depends on its release and on the image.
+func checkScratchSpace(in Input, m *object.Machine, line state.Line) []Finding {
+	var need int64
+	for _, template := range m.Templates {
+		if !template.NeedsScratch || in.Exists(template.Claim) {
+			continue
+		}
+		// CDI fills a temporary claim that it later swaps in, and downloads to a third. Both are the size of the disk.
+		switch storage, _ := in.Storage(m, template.Claim); {
+		case !boundsClass(line, storage.Class):
+		case strings.HasSuffix(line.Resource, "persistentvolumeclaims"):
+			need += 2
+		default:
+			need = object.Sum(need, 2*template.Size)
+		}
+	}
+	free := max(line.Hard-line.Used-line.Requested, 0)
+	if need <= free {
+		return nil
+	}
+	return []Finding{{
+		Severity: Advice, Field: "spec.dataVolumeTemplates", Key: "scratch " + line.Quota + " " + line.Resource, Excess: need,
+		Problem: fmt.Sprintf("while it imports, CDI needs about %s more of %s for scratch space and a temporary PVC, and quota %s has %s free, so the import may stall",
+			line.Format(need), line.Resource, quote(line.Quota), line.Format(free)),
+		Remedy: "make room for the time of the import, or clone a disk that exists",
+	}}
+}
+
+func boundsClass(line state.Line, class string) bool {
+	bounded, _, perClass := strings.Cut(line.Resource, ".storageclass.")
+	return !perClass || bounded == class
 }
 
 func checkSizesReadable(m *object.Machine) []Finding {
@@ -77,7 +135,7 @@ func missingInstancetype(in Input, ref object.Ref) Finding {
 func overQuota(in Input, m *object.Machine, line state.Line) Finding {
 	finding := Finding{
 		Field: chargedField(m, line), Key: line.Quota + " " + line.Resource, Excess: line.Requested,
-		Transient: line.Requested <= line.Hard-line.Used,
+		Transient: line.Requested <= line.Hard+line.Unlent-line.Used,
 		Basis:     []object.Ref{{Kind: object.KindQuota, Namespace: m.Namespace, Name: line.Quota}},
 	}
 	requested, used := line.Format(line.Requested), line.Format(line.Used)
@@ -86,9 +144,17 @@ func overQuota(in Input, m *object.Machine, line state.Line) Finding {
 		requested += fmt.Sprintf(" (with %s of launcher overhead, and sidecars)", object.FormatBytes(in.Overhead(m, in.Cluster().OverheadRatio)))
 	case line.IsCPU():
 		requested += " (with sidecars)"
+	case line.IsStorage() && in.StateToCreate(m) > 0:
+		requested += " (with the PVC for TPM and EFI state)"
+	}
+	// Whether or not Harvester has finished writing a loan, a refusal for good names the same limit.
+	if !finding.Transient {
+		line.Hard += line.Unlent
 	}
 	finding.Remedy = makeRoom(line)
-	if finding.Transient {
+	if finding.Transient && line.Requested > line.Hard-line.Used {
+		finding.Remedy = "try again in a moment: Harvester is just raising the quota for a migration"
+	} else if finding.Transient {
 		var reservers []string
 		reservers, finding.RetryAfter = in.Reservers(m, line)
 		used += " and " + line.Format(line.Reserved) + " being taken by " + requestsFor(reservers)
@@ -99,11 +165,25 @@ func overQuota(in Input, m *object.Machine, line state.Line) Finding {
 	if line.Lent > 0 {
 		finding.Problem += fmt.Sprintf(" (without %s lent to migrations)", line.Format(line.Lent))
 	}
+	if note, remedy := describeHotplug(in, m, line); note != "" && !finding.Transient {
+		finding.Problem, finding.Remedy = finding.Problem+note, remedy+", or "+finding.Remedy
+	}
 	// Sizes are rounded, so a near miss would look like a fit.
 	if over := line.Requested + line.Used + line.Reserved - line.Hard; line.IsMemory() && over < object.Mi {
 		finding.Problem += " (over by less than 1Mi)"
 	}
 	return finding
+}
+
+// describeHotplug explains a request that is larger than the VM's spec suggests.
+func describeHotplug(in Input, m *object.Machine, line state.Line) (note, remedy string) {
+	switch grows, replaces := in.HotplugCosts(m); {
+	case grows && (line.IsCPU() || line.IsMemory()):
+		return " (a hotplug adds the difference to the running instance's requests and limits)", "make the change while the VM is stopped"
+	case replaces && !line.IsStorage():
+		return " (a further hotplugged volume needs a second attachment pod for a moment)", "attach the volume while the VM is stopped"
+	}
+	return "", ""
 }
 
 func requestsFor(vms []string) string {
@@ -143,25 +223,34 @@ func isDevice(line state.Line) bool {
 
 // chargedField points at what the tenant would edit.
 func chargedField(m *object.Machine, line state.Line) string {
-	resources := m.SpecField + ".domain.resources"
 	switch {
 	case line.IsStorage():
 		for _, template := range m.Templates {
-			if class, _, perClass := strings.Cut(line.Resource, ".storageclass."); !perClass || template.DefaultClass || template.Class == class {
+			if template.DefaultClass || boundsClass(line, template.Class) {
 				return template.Field[:strings.LastIndexByte(template.Field, '[')]
 			}
 		}
-		return m.SpecField + ".volumes"
+		// What is left is the claim for TPM and EFI state.
+		return m.SpecField + ".domain"
 	case m.Instancetype.Name != "":
 		return "spec.instancetype"
 	case isDevice(line):
 		return m.SpecField + ".domain.devices"
 	case strings.Contains(line.Resource, "hugepages-"):
 		return m.SpecField + ".domain.memory"
-	case line.IsCPU() && strings.HasPrefix(line.Resource, "limits."), line.IsMemory() && strings.HasPrefix(line.Resource, "limits."):
-		return resources + "." + line.Resource
 	case line.IsCPU(), line.IsMemory():
-		return resources + ".requests." + strings.TrimPrefix(line.Resource, "requests.")
+		return sizeField(m, line.Resource)
 	}
 	return m.SpecField + ".domain"
+}
+
+// sizeField is where a machine states a resource that a quota names, such as limits.cpu or memory.
+func sizeField(m *object.Machine, resource string) string {
+	switch {
+	case m.Instancetype.Name != "":
+		return "spec.instancetype"
+	case strings.HasPrefix(resource, "limits."):
+		return m.SpecField + ".domain.resources." + resource
+	}
+	return m.SpecField + ".domain.resources.requests." + strings.TrimPrefix(resource, "requests.")
 }

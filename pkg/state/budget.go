@@ -16,6 +16,8 @@ type Line struct {
 	Resource string
 	// Hard leaves out Lent, the room that Harvester has added for migrations under way.
 	Hard, Lent int64
+	// Unlent is the part of Lent that Harvester has noted on the quota and not yet added to it. Hard is too low by that.
+	Unlent int64
 	// Used is what stored objects are charged, or will be once their pods and claims exist.
 	Used int64
 	// Reserved is what admitted writes add that are not stored yet.
@@ -47,7 +49,7 @@ func (l Line) Format(amount int64) string {
 }
 
 // Usage lists the namespace's quota bounds, by quota and resource.
-func (v *View) Usage() []Line { return v.newSheet().lines() }
+func (v *View) Usage() []Line { return v.lines(v.newSheet()) }
 
 // Budget is Usage as it would be with m in the place of its stored self.
 func (v *View) Budget(m *object.Machine) []Line {
@@ -56,7 +58,12 @@ func (v *View) Budget(m *object.Machine) []Line {
 	}
 	sheet := v.newSheet()
 	sheet.add(used, -1, v.ns.workloadCharges(m.Name).under)
-	sheet.add(requested, +1, v.ns.predict(runningOf(m)).under)
+	share := v.ns.predict(m.Kind, m.Name, runningOf(m))
+	// A volume that was plugged into the instance alone is not in the VM's spec, and lasts as long as the instance.
+	if vmi := lookup[machine](v.ns, object.KindVMI, m.Name); m.Runs && m.Kind == object.KindVM && vmi != nil {
+		share = append(share, v.ns.predictAttachments(m.Name, vmi.running)...)
+	}
+	sheet.add(requested, +1, share.under)
 
 	// Of the writes to one object at most one is stored on each base version, and each is
 	// judged against the rest of the namespace. So a machine's own reservations do not count.
@@ -90,7 +97,7 @@ func (v *View) Budget(m *object.Machine) []Line {
 	}
 	grow(reserved, +1, reservedTemplates)
 	grow(requested, +1, m.Planned)
-	return sheet.lines()
+	return v.lines(sheet)
 }
 
 // Reservers names the other machines whose reservations count under a line's bound, and says how long the
@@ -126,14 +133,14 @@ const (
 // sheet is a scratch copy of a namespace's totals.
 type sheet []struct {
 	*quota
-	columns [3][]int64
+	columns [3][]total
 }
 
 func (v *View) newSheet() sheet {
 	s := make(sheet, len(v.ns.accounts))
 	for i, account := range v.ns.accounts {
 		s[i].quota = account.quota
-		s[i].columns = [3][]int64{slices.Clone(account.used), make([]int64, len(account.used)), make([]int64, len(account.used))}
+		s[i].columns = [3][]total{slices.Clone(account.used), make([]total, len(account.used)), make([]total, len(account.used))}
 	}
 	return s
 }
@@ -144,7 +151,7 @@ func (s sheet) add(column column, sign int64, c cost) {
 	}
 }
 
-func (s sheet) lines() []Line {
+func (v *View) lines(s sheet) []Line {
 	var n int
 	for _, account := range s {
 		n += len(account.bounds)
@@ -153,10 +160,23 @@ func (s sheet) lines() []Line {
 	for _, account := range s {
 		for i, bound := range account.bounds {
 			lines = append(lines, Line{
-				Quota: account.name, Resource: bound.written, Hard: bound.hard, Lent: bound.lent,
-				Used: account.columns[used][i], Reserved: account.columns[reserved][i], Requested: account.columns[requested][i],
+				Quota: account.name, Resource: bound.written,
+				Hard: max(bound.hard-bound.lent, 0), Lent: bound.lent, Unlent: v.unlent(account.quota, &bound),
+				Used: account.columns[used][i].value(), Reserved: account.columns[reserved][i].value(), Requested: account.columns[requested][i].value(),
 			})
 		}
 	}
 	return lines
+}
+
+// unlent tells a half-written loan by the limit, which Harvester's second write sets to the ceiling plus all loans.
+func (v *View) unlent(q *quota, b *bound) int64 {
+	if b.lent == 0 || !q.ranchers {
+		return 0
+	}
+	info := lookup[namespaceInfo](v.ns, object.KindNamespace, v.ns.name)
+	if info == nil {
+		return 0
+	}
+	return max(min(info.ceilings[b.resource], b.hard)-max(b.hard-b.lent, 0), 0)
 }

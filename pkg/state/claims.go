@@ -26,14 +26,16 @@ type reservation struct {
 func (v *View) Claims(m *object.Machine) Claims {
 	claims := Claims{Uses: usesOf(m.Disks), Templates: m.Planned}
 	if len(v.ns.accounts) > 0 {
-		claims.Pods = v.ns.predict(runningOf(m))
+		claims.Pods = v.ns.predict(m.Kind, m.Name, runningOf(m))
 	}
 	return claims
 }
 
 // Assume makes the view count claims that were admitted and are not stored yet.
 // It changes nothing in the store.
-func (v *View) Assume(kind object.Kind, name string, claims Claims) { v.AssumeFor(kind, name, claims, 0) }
+func (v *View) Assume(kind object.Kind, name string, claims Claims) {
+	v.AssumeFor(kind, name, claims, 0)
+}
 
 // AssumeFor is Assume for a reservation that ends within a known time, which findings then state.
 func (v *View) AssumeFor(kind object.Kind, name string, claims Claims, left time.Duration) {
@@ -65,5 +67,5 @@ func (c Charge) covers(wanted Charge) bool {
 			return false
 		}
 	}
-	return c.Role == wanted.Role && c.Scope == wanted.Scope
+	return c.Role == wanted.Role && c.Scope == wanted.Scope && c.Class == wanted.Class
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/launcher"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -16,7 +18,11 @@ import (
 type Cluster struct {
 	// PlainKubeVirt is set when KubeVirt is known to run without Harvester.
 	PlainKubeVirt bool
-	GracePeriod   int64
+	// HarvesterMinor is the x of Harvester 1.x, or 0 if that is not known.
+	HarvesterMinor uint
+	// UpgradeStopsVMs says that an upgrade stops the VMs that cannot migrate, instead of being refused.
+	UpgradeStopsVMs bool
+	GracePeriod     int64
 	// OverheadRatio is 1 when it is off.
 	OverheadRatio float64
 	// RatioSet says that the ratio is on, even if it is 1.
@@ -29,6 +35,9 @@ type Cluster struct {
 
 	objects  *namespace
 	launcher *launcher.Cluster
+	kubevirt *object.KubeVirtConfiguration
+	// defaultPriority is the PriorityClass of pods that name none, and stateClass the class of TPM and EFI state.
+	defaultPriority, stateClass string
 }
 
 // Class is a storage class.
@@ -37,32 +46,62 @@ type Class struct {
 	// DataEngine is Longhorn's: "v1" or "v2". It is empty for other provisioners.
 	DataEngine string
 
-	isDefault, hasBackingImage bool
-	created                    string
+	// Replicas is how many copies Longhorn keeps of a new volume, or 0 if the class does not say.
+	Replicas int
+
+	isDefault, isKubeVirtDefault, hasBackingImage bool
+	created                                       string
 }
 
 type setting struct{ value, fallback string }
+
+const (
+	settingVersion = "server-version"
+	settingUpgrade = "upgrade-config"
+)
+
+var settingsRead = []string{object.SettingGracePeriod, object.SettingOvercommit, object.SettingOverheadRatio, settingVersion, settingUpgrade}
+
+type defaultPriority struct{ value int64 }
 
 type storageProfile struct{ offersModes bool }
 
 func summarizeClusterObject(obj object.Object) summary {
 	switch obj := obj.(type) {
 	case *object.Setting:
-		if slices.Contains([]string{object.SettingGracePeriod, object.SettingOvercommit, object.SettingOverheadRatio}, obj.Name) {
+		if slices.Contains(settingsRead, obj.Name) {
 			return &setting{obj.Value, obj.Default}
 		}
+		// Any Setting shows that this is Harvester.
+		return &setting{}
 	case *object.KubeVirt:
-		return &object.KubeVirt{Meta: object.Meta{Namespace: obj.Namespace}, Spec: obj.Spec, Status: obj.Status}
+		kept := &object.KubeVirt{Meta: object.Meta{Namespace: obj.Namespace}, Spec: obj.Spec, Status: obj.Status}
+		if value, ok := obj.Annotations[object.AnnotationEvenParity]; ok {
+			kept.Annotations = map[string]string{object.AnnotationEvenParity: value}
+		}
+		return kept
+	case *object.PriorityClass:
+		if obj.GlobalDefault {
+			return &defaultPriority{obj.Value}
+		}
+	case *object.RuntimeClass:
+		return new(launcher.AmountsOf(obj.Overhead.PodFixed))
+	case *object.NetworkDefinition:
+		if resource := obj.Resource(); resource != "" {
+			return &resource
+		}
 	case *object.StorageClass:
 		class := &Class{
-			Provisioner:     obj.Provisioner,
-			hasBackingImage: obj.Parameters["backingImage"] != "",
-			created:         obj.CreationTimestamp,
+			Provisioner:       obj.Provisioner,
+			hasBackingImage:   obj.Parameters["backingImage"] != "",
+			created:           obj.CreationTimestamp,
+			isKubeVirtDefault: obj.Annotations["storageclass.kubevirt.io/is-default-virt-class"] == "true",
 			isDefault: obj.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
 				obj.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true",
 		}
 		if obj.Provisioner == object.LonghornProvisioner {
 			class.DataEngine = cmp.Or(obj.Parameters["dataEngine"], "v1")
+			class.Replicas, _ = strconv.Atoi(obj.Parameters["numberOfReplicas"])
 		}
 		return class
 	case *object.StorageProfile:
@@ -75,10 +114,13 @@ func summarizeClusterObject(obj object.Object) summary {
 	return nil
 }
 
-func newCluster(objects *namespace) *Cluster {
+func newCluster(objects *namespace, settingsKnown bool) *Cluster {
 	c := &Cluster{GracePeriod: 120, CPUOvercommit: 1600, MemoryOvercommit: 150, objects: objects}
 	kubevirt := c.installedKubeVirt()
-	c.PlainKubeVirt = kubevirt != nil && len(objects.records[object.KindSetting]) == 0
+	c.PlainKubeVirt = kubevirt != nil && settingsKnown && len(objects.records[object.KindSetting]) == 0
+	if !c.PlainKubeVirt {
+		c.readHarvesterVersion(kubevirt)
+	}
 
 	if seconds, err := strconv.ParseInt(c.setting(object.SettingGracePeriod).effective(), 10, 64); err == nil && seconds >= 0 {
 		c.GracePeriod = seconds
@@ -91,14 +133,59 @@ func newCluster(objects *namespace) *Cluster {
 		c.CPUOvercommit, c.MemoryOvercommit = overcommit.CPU, overcommit.Memory
 	}
 	c.readOverheadRatio(kubevirt)
-	c.DefaultClass = c.defaultClass()
+	c.DefaultClass = c.newestClass(func(class *Class) bool { return class.isDefault })
 
 	kubevirt = cmp.Or(kubevirt, &object.KubeVirt{})
 	if network := kubevirt.Spec.Configuration.Migrations.Network; network != "" {
 		c.MigrationNetwork = kubevirt.Namespace + "/" + network
 	}
-	c.launcher = launcher.NewCluster(kubevirt, c.OverheadRatio)
+	c.readPodDefaults(kubevirt)
 	return c
+}
+
+// Each release of Harvester ships the KubeVirt whose minor version is one below its own.
+func (c *Cluster) readHarvesterVersion(kubevirt *object.KubeVirt) {
+	if v, err := version.ParseGeneric(c.setting(settingVersion).effective()); err == nil && v.Major() == 1 {
+		c.HarvesterMinor = v.Minor()
+	} else if v := launcher.Release(cmp.Or(kubevirt, &object.KubeVirt{})); v != nil {
+		c.HarvesterMinor = v.Minor() + 1
+	}
+	if c.HarvesterMinor >= 8 {
+		c.CPUOvercommit = 1000
+	}
+	var upgrade struct {
+		RestoreVM bool `json:"restoreVM"`
+	}
+	c.UpgradeStopsVMs = !c.HarvesterBefore(6) && kubejson.Unmarshal([]byte(c.setting(settingUpgrade).effective()), &upgrade) == nil && upgrade.RestoreVM
+}
+
+// HarvesterBefore reports whether Harvester is known to be older than 1.minor.
+func (c *Cluster) HarvesterBefore(minor uint) bool {
+	return c.HarvesterMinor != 0 && c.HarvesterMinor < minor
+}
+
+// KubeVirtBefore reports whether KubeVirt is known to be older than 1.minor.
+func (c *Cluster) KubeVirtBefore(minor uint) bool { return !c.launcher.Since(minor, 0) }
+
+// KubeVirt returns KubeVirt's configuration, which is empty if it is not known. Do not modify it.
+func (c *Cluster) KubeVirt() *object.KubeVirtConfiguration { return c.kubevirt }
+
+func (c *Cluster) readPodDefaults(kubevirt *object.KubeVirt) {
+	c.kubevirt, c.launcher = &kubevirt.Spec.Configuration, launcher.NewCluster(kubevirt, c.OverheadRatio)
+	if overhead := lookup[launcher.Amounts](c.objects, object.KindRuntimeClass, c.kubevirt.DefaultRuntimeClass); overhead != nil {
+		c.launcher.RuntimeOverhead = *overhead
+	}
+	for name, record := range c.objects.records[object.KindNetwork] {
+		put(&c.launcher.NetworkResources, name, *record.value.(*string))
+	}
+	// Of several default priority classes Kubernetes takes the lowest.
+	var lowest *defaultPriority
+	for _, name := range slices.Sorted(maps.Keys(c.objects.records[object.KindPriorityClass])) {
+		if class := lookup[defaultPriority](c.objects, object.KindPriorityClass, name); lowest == nil || class.value < lowest.value {
+			c.defaultPriority, lowest = name, class
+		}
+	}
+	c.stateClass = cmp.Or(c.kubevirt.StateStorageClass, c.newestClass(func(class *Class) bool { return class.isKubeVirtDefault }), c.DefaultClass)
 }
 
 func (c *Cluster) setting(name string) setting {
@@ -140,10 +227,10 @@ func (c *Cluster) readOverheadRatio(kubevirt *object.KubeVirt) {
 }
 
 // Of several default classes Kubernetes takes the newest, then the first by name.
-func (c *Cluster) defaultClass() string {
+func (c *Cluster) newestClass(isDefault func(*Class) bool) string {
 	var name, created string
 	for _, candidate := range slices.Sorted(maps.Keys(c.objects.records[object.KindStorageClass])) {
-		if class := c.Class(candidate); class.isDefault && (name == "" || class.created > created) {
+		if class := c.Class(candidate); isDefault(class) && (name == "" || class.created > created) {
 			name, created = candidate, class.created
 		}
 	}

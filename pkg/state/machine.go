@@ -18,12 +18,21 @@ type machine struct {
 	templates []object.Storage
 	// running is nil for a machine that needs no pod.
 	running *running
+	// immobile is KubeVirt's reason why a VMI cannot migrate, if it gives one.
+	immobile *object.Condition
 }
 
+// running is what decides a machine's pods.
 type running struct {
-	shape        launcher.Shape
-	instancetype object.Ref
-	scope        Scope
+	shape launcher.Shape
+	// sizing is nil without an instancetype and a preference.
+	sizing *sizing
+	scope  Scope
+	// plugged are the claims that need an attachment pod.
+	plugged []string
+	// room is a VMI's, and restartRequired a VM's.
+	room            launcher.Room
+	restartRequired bool
 }
 
 func summarizeMachine(m *object.Machine) *machine {
@@ -42,6 +51,9 @@ func summarizeMachine(m *object.Machine) *machine {
 		}
 	}
 	summary.running = runningOf(m)
+	if m.Runs && m.Live.Migratable.Status == "False" {
+		summary.immobile = new(m.Live.Migratable)
+	}
 	return summary
 }
 
@@ -79,7 +91,11 @@ func runningOf(m *object.Machine) *running {
 	if !m.Runs {
 		return nil
 	}
-	return &running{launcher.ShapeOf(m), m.Instancetype, scopeOf(&m.Spec.Scheduling)}
+	r := &running{shape: launcher.ShapeOf(m), sizing: sizingOf(m), scope: scopeOf(&m.Spec.Scheduling), plugged: m.Plugged, restartRequired: m.RestartRequired}
+	if m.Kind == object.KindVMI {
+		r.room = launcher.RoomOf(m)
+	}
+	return r
 }
 
 // claimNames lists each claim that the machine uses or has a template for, once.
@@ -96,6 +112,12 @@ func (m *machine) claimNames() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// onlyReads reports whether a machine attaches a claim read-only, and has no template for it.
+func (m *machine) onlyReads(claim string) bool {
+	return len(templatesFor(m.templates, claim)) == 0 &&
+		!slices.ContainsFunc(usesFor(m.uses, claim), func(use object.Use) bool { return use.Write || use.Planned })
 }
 
 // keeps reports whether a VM still asks for what its instance holds. Only a restart changes the access to a disk

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,22 +14,29 @@ import (
 type namespace struct {
 	name    string
 	records map[object.Kind]map[string]*Record
-	// pods are indexed by workload: a VM, its VMI and their pods share a name and count once.
-	pods map[string][]*pod
-	// users are the machines that name a claim.
-	users map[string][]*machine
+	// launchers are indexed by workload: a VM, its VMI and their pods share a name and count once.
+	launchers map[string][]*pod
+	// attachments are indexed by the name of their launcher.
+	attachments map[string][]*pod
+	// users and readers are the machines that name a claim. Thousands may read one, and they cannot conflict.
+	users, readers map[string][]*machine
+	// stateClaims are the PVCs with a machine's TPM and EFI state.
+	stateClaims map[string][]*pvc
 	// released lists, by claim, the VMs that lately let go of it or weakened their hold.
 	released map[string][]release
 
 	// The rest is rebuilt by recount.
-	cluster  *Cluster
-	launcher launcher.Namespace
-	accounts []account
+	cluster     *Cluster
+	launcher    launcher.Namespace
+	accounts    []account
+	claimRanges []ClaimRange
 }
 
 type namespaceInfo struct {
 	uid    string
 	labels map[string]string
+	// ceilings are the CPU and memory limits that Rancher gives its quota, without any loan.
+	ceilings map[string]int64
 }
 
 type release struct {
@@ -39,14 +47,15 @@ type release struct {
 // account is a quota with its running totals, one per bound.
 type account struct {
 	*quota
-	used []int64
+	used []total
 }
 
 func (ns *namespace) swap(key object.Ref, record *Record) (old *Record) {
 	old = ns.records[key.Kind][key.Name]
 	// The totals are taken out under the old record and put back under the new.
-	workloads, claims := affected(old.valueOrNil(), record.valueOrNil())
-	ns.tally(-1, workloads, claims)
+	affected := ns.affected(old.valueOrNil(), record.valueOrNil())
+	ns.tally(-1, affected)
+	ns.tallyPod(-1, old)
 	if record == nil {
 		delete(ns.records[key.Kind], key.Name)
 		if len(ns.records[key.Kind]) == 0 {
@@ -59,44 +68,87 @@ func (ns *namespace) swap(key object.Ref, record *Record) (old *Record) {
 		ns.records[key.Kind][key.Name] = record
 	}
 	ns.reindex(old.valueOrNil(), record.valueOrNil())
-	ns.tally(+1, workloads, claims)
+	ns.tally(+1, affected)
+	ns.tallyPod(+1, record)
 	return old
 }
 
-// affected names the workloads and claims whose charge can differ between two versions of an object.
-func affected(versions ...summary) (workloads, claims []string) {
+// payers names things that are charged for as one.
+type payers struct {
+	workloads, claims []string
+	// launchers stand for their attachment pods, which count alone while the launcher is missing.
+	launchers []string
+}
+
+func (p *payers) compact() {
+	for _, names := range [...]*[]string{&p.workloads, &p.claims, &p.launchers} {
+		slices.Sort(*names)
+		*names = slices.Compact(*names)
+	}
+}
+
+// affected names those whose charge can differ between two versions of an object.
+func (ns *namespace) affected(versions ...summary) (p payers) {
+	if len(ns.accounts) == 0 {
+		return p
+	}
 	for _, version := range versions {
 		switch version := version.(type) {
 		case *machine:
-			workloads, claims = append(workloads, version.name), append(claims, version.claimNames()...)
+			p.workloads, p.claims = append(p.workloads, version.name), append(p.claims, version.claimNames()...)
 		case *pod:
-			workloads = append(workloads, version.workload)
-		case *object.Storage:
-			claims = append(claims, version.Claim)
+			if serves := version.serves; serves != nil {
+				p.launchers = append(p.launchers, serves.launcher)
+				p.workloads = append(p.workloads, cmp.Or(serves.workload, ns.workloadOf(serves.launcher)))
+			}
+		case *pvc:
+			p.workloads, p.claims = append(p.workloads, version.stateOf), append(p.claims, version.Claim)
 		}
 	}
-	slices.Sort(claims)
-	return slices.Compact(workloads), slices.Compact(claims)
+	p.compact()
+	return p
 }
 
 func (ns *namespace) reindex(before, after summary) {
-	if old, ok := before.(*pod); ok {
-		unlink(ns.pods, old.workload, old)
+	if old, ok := before.(*pod); ok && old.serves != nil {
+		index, key := ns.podIndex(old.serves)
+		unlink(*index, key, old)
 	}
-	if added, ok := after.(*pod); ok {
-		put(&ns.pods, added.workload, append(ns.pods[added.workload], added))
+	if added, ok := after.(*pod); ok && added.serves != nil {
+		index, key := ns.podIndex(added.serves)
+		link(index, key, added)
+	}
+	if old, ok := before.(*pvc); ok && old.stateOf != "" {
+		unlink(ns.stateClaims, old.stateOf, old)
+	}
+	if added, ok := after.(*pvc); ok && added.stateOf != "" {
+		link(&ns.stateClaims, added.stateOf, added)
 	}
 	old, _ := before.(*machine)
 	added, _ := after.(*machine)
 	for _, claim := range old.claimNames() {
-		unlink(ns.users, claim, old)
+		unlink(*ns.claimIndex(old, claim), claim, old)
 		if old.kind == object.KindVM && old.holdsMoreOf(claim, added) {
-			put(&ns.released, claim, append(ns.released[claim], release{old.name, time.Now()}))
+			link(&ns.released, claim, release{old.name, time.Now()})
 		}
 	}
 	for _, claim := range added.claimNames() {
-		put(&ns.users, claim, append(ns.users[claim], added))
+		link(ns.claimIndex(added, claim), claim, added)
 	}
+}
+
+func (ns *namespace) podIndex(serves *service) (index *map[string][]*pod, key string) {
+	if serves.workload != "" {
+		return &ns.launchers, serves.workload
+	}
+	return &ns.attachments, serves.launcher
+}
+
+func (ns *namespace) claimIndex(m *machine, claim string) *map[string][]*machine {
+	if m.onlyReads(claim) {
+		return &ns.readers
+	}
+	return &ns.users
 }
 
 func (ns *namespace) forgetReleases(before time.Time) {
@@ -109,102 +161,65 @@ func (ns *namespace) forgetReleases(before time.Time) {
 }
 
 func (ns *namespace) recount(cluster *Cluster) {
-	ns.cluster, ns.launcher, ns.accounts = cluster, launcher.Namespace{}, nil
+	ns.cluster, ns.launcher, ns.accounts, ns.claimRanges = cluster, launcher.Namespace{}, nil, nil
 	if info := lookup[namespaceInfo](ns, object.KindNamespace, ns.name); info != nil {
 		ns.launcher.Labels = info.labels
 	}
+	for _, name := range slices.Sorted(maps.Keys(ns.records[object.KindLimitRange])) {
+		ranges := lookup[limitRange](ns, object.KindLimitRange, name)
+		ns.launcher.Ranges, ns.claimRanges = append(ns.launcher.Ranges, ranges.pods...), append(ns.claimRanges, ranges.claims...)
+	}
 	for _, name := range slices.Sorted(maps.Keys(ns.records[object.KindQuota])) {
 		q := lookup[quota](ns, object.KindQuota, name)
-		for _, bound := range q.bounds {
-			ns.launcher.LimitsCPU = ns.launcher.LimitsCPU || bound.resource == "limits.cpu"
-			ns.launcher.LimitsMemory = ns.launcher.LimitsMemory || bound.resource == "limits.memory"
-		}
-		if len(q.bounds) > 0 {
-			ns.accounts = append(ns.accounts, account{q, make([]int64, len(q.bounds))})
+		ns.launcher.LimitsCPU = ns.launcher.LimitsCPU || slices.Contains(q.demands, "limits.cpu")
+		ns.launcher.LimitsMemory = ns.launcher.LimitsMemory || slices.Contains(q.demands, "limits.memory")
+		if len(q.bounds)+len(q.demands) > 0 {
+			ns.accounts = append(ns.accounts, account{q, make([]total, len(q.bounds))})
 		}
 	}
 	if len(ns.accounts) == 0 {
 		return
 	}
-	workloads := slices.Collect(maps.Keys(ns.pods))
-	workloads = slices.AppendSeq(workloads, maps.Keys(ns.records[object.KindVM]))
-	workloads = slices.AppendSeq(workloads, maps.Keys(ns.records[object.KindVMI]))
-	claims := slices.AppendSeq(slices.Collect(maps.Keys(ns.users)), maps.Keys(ns.records[object.KindPVC]))
-	slices.Sort(workloads)
-	slices.Sort(claims)
-	ns.tally(+1, slices.Compact(workloads), slices.Compact(claims))
+	all := payers{
+		workloads: slices.AppendSeq(slices.Collect(maps.Keys(ns.launchers)), maps.Keys(ns.records[object.KindVM])),
+		claims:    slices.AppendSeq(slices.Collect(maps.Keys(ns.users)), maps.Keys(ns.records[object.KindPVC])),
+		launchers: slices.Collect(maps.Keys(ns.attachments)),
+	}
+	all.workloads = slices.AppendSeq(all.workloads, maps.Keys(ns.records[object.KindVMI]))
+	all.compact()
+	ns.tally(+1, all)
+	for _, record := range ns.records[object.KindPod] {
+		ns.tallyPod(+1, record)
+	}
 }
 
-func (ns *namespace) tally(sign int64, workloads, claims []string) {
-	if len(ns.accounts) == 0 {
-		return
+func (ns *namespace) tally(sign int64, p payers) {
+	for _, name := range p.workloads {
+		ns.book(sign, ns.workloadCharges(name).under)
 	}
-	add := func(c cost) {
-		for _, account := range ns.accounts {
-			account.add(account.used, sign, c)
+	for _, name := range p.claims {
+		ns.book(sign, ns.claimCharges(name, ns.templates(name, "")).under)
+	}
+	for _, name := range p.launchers {
+		if ns.workloadOf(name) == "" {
+			for _, orphan := range ns.attachments[name] {
+				ns.book(sign, orphan.under)
+			}
 		}
 	}
-	for _, name := range workloads {
-		add(ns.workloadCharges(name).under)
-	}
-	for _, name := range claims {
-		add(ns.claimCharges(name, ns.templates(name, "")).under)
+}
+
+// tallyPod books a record if it is of a pod that serves no machine.
+func (ns *namespace) tallyPod(sign int64, record *Record) {
+	if p, ok := record.valueOrNil().(*pod); ok && p.serves == nil {
+		ns.book(sign, p.under)
 	}
 }
 
-// workloadCharges keeps a VM's prediction beside its pod, because an edit can
-// have made it larger and a restart is never refused.
-func (ns *namespace) workloadCharges(name string) podCharges {
-	var charges podCharges
-	if vm := lookup[machine](ns, object.KindVM, name); vm != nil {
-		charges = ns.predict(vm.running)
+func (ns *namespace) book(sign int64, c cost) {
+	for _, account := range ns.accounts {
+		account.add(account.used, sign, c)
 	}
-	for _, pod := range ns.pods[name] {
-		charges = append(charges, pod.charge())
-	}
-	if vmi := lookup[machine](ns, object.KindVMI, name); vmi != nil && len(ns.pods[name]) == 0 {
-		charges = append(charges, ns.predict(vmi.running)...)
-	}
-	return charges
-}
-
-func (ns *namespace) predict(r *running) podCharges {
-	if r == nil {
-		return nil
-	}
-	pods := ns.cluster.launcher.Pods(ns.instancetype(ns.cluster, r.instancetype).applyTo(r.shape), ns.launcher)
-	charges := []Charge{{Role: roleLauncher, Scope: r.scope, Resources: pods.Launcher}}
-	if pods.Attachment != nil {
-		charges = append(charges, Charge{Role: roleAttachment, Resources: pods.Attachment})
-	}
-	return charges
-}
-
-// templates returns the templates for a claim, leaving out one machine's.
-func (ns *namespace) templates(claim, except string) []object.Storage {
-	var found []object.Storage
-	for _, user := range ns.users[claim] {
-		if user.name != except {
-			found = append(found, templatesFor(user.templates, claim)...)
-		}
-	}
-	return found
-}
-
-// claimCharges takes the class of a claim that exists from the claim itself.
-func (ns *namespace) claimCharges(claim string, templates []object.Storage) claimCharges {
-	var charges claimCharges
-	if pvc := lookup[object.Storage](ns, object.KindPVC, claim); pvc != nil {
-		size := pvc.Size
-		for _, template := range templates {
-			size = max(size, template.Size)
-		}
-		return append(charges, claimCharge{pvc.Class, size})
-	}
-	for _, template := range templates {
-		charges = append(charges, claimCharge{ns.cluster.resolve(template).Class, template.Size})
-	}
-	return charges
 }
 
 // put makes the map on first use: most namespaces never need most of them.
@@ -213,6 +228,10 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 		*m = map[K]V{}
 	}
 	(*m)[key] = value
+}
+
+func link[T any](index *map[string][]T, key string, value T) {
+	put(index, key, append((*index)[key], value))
 }
 
 func unlink[T comparable](index map[string][]T, key string, value T) {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"maps"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -9,22 +10,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
-// Charges of one role stand in for each other, as a prediction and the pod it
-// predicts do, or the two pods of a migration. Those of different roles add up.
-const (
-	roleLauncher   = "launcher"
-	roleAttachment = "attachment"
-)
-
 const classInfix = ".storageclass.storage.k8s.io/"
-
-// Charge is what one pod counts for in a quota.
-type Charge struct {
-	Role  string `json:"role"`
-	Scope Scope  `json:"scope,omitzero"`
-	// Resources has millicores, bytes and counts, under the names that quotas use.
-	Resources map[string]int64 `json:"resources"`
-}
 
 // Scope is what quota scopes select pods by.
 type Scope struct {
@@ -35,34 +21,43 @@ type Scope struct {
 }
 
 func scopeOf(scheduling *object.Scheduling) Scope {
-	return Scope{PriorityClass: scheduling.PriorityClassName, CrossNamespaceAffinity: scheduling.CrossNamespaceAffinity()}
+	return Scope{PriorityClass: shared(scheduling.PriorityClassName), CrossNamespaceAffinity: scheduling.CrossNamespaceAffinity()}
 }
 
 type quota struct {
 	name   string
 	bounds []bound
 	scopes []object.ScopeRequirement
+	// demands are the resources that every container of a selected pod must state.
+	demands []string
+	// ranchers marks the quota that Rancher derives from the namespace's annotation.
+	ranchers bool
 }
 
 type bound struct {
 	// written is the quota's own spelling of resource.
 	written, resource string
-	hard, lent        int64
+	// hard includes what is lent to migrations, once that has been added.
+	hard, lent int64
 	// class, if set, is the one storage class that the bound applies to.
 	class string
 }
 
 func summarizeQuota(obj *object.Quota) *quota {
 	q := &quota{name: obj.Name, scopes: slices.Clone(obj.Spec.ScopeSelector.MatchExpressions)}
+	q.ranchers = obj.Labels["resourcequota.management.cattle.io/default-resource-quota"] == "true"
 	for _, scope := range obj.Spec.Scopes {
 		q.scopes = append(q.scopes, object.ScopeRequirement{ScopeName: scope, Operator: "Exists"})
 	}
 	lent := lentToMigrations(obj.Annotations)
 	for _, written := range slices.Sorted(maps.Keys(obj.Spec.Hard)) {
 		resource, modelled := canonicalResource(written)
+		if slices.Contains([]string{"requests.cpu", "requests.memory", "limits.cpu", "limits.memory"}, resource) {
+			q.demands = append(q.demands, resource)
+		}
 		_, malformed := obj.Spec.Hard[written].Value()
 		if hard := valueOf(resource, obj.Spec.Hard[written]); modelled && malformed == nil && hard < object.MaxAmount {
-			b := bound{written: written, resource: resource, hard: max(hard-lent[resource], 0), lent: lent[resource]}
+			b := bound{written: written, resource: resource, hard: hard, lent: lent[resource]}
 			if class, rest, perClass := strings.Cut(resource, classInfix); perClass {
 				b.class, b.resource = class, rest
 			}
@@ -89,11 +84,25 @@ func lentToMigrations(annotations map[string]string) map[string]int64 {
 		var raised map[string]object.Quantity
 		if strings.HasPrefix(key, object.AnnotationMigratingPrefix) && kubejson.Unmarshal([]byte(value), &raised) == nil {
 			for resource, quantity := range raised {
-				lent[resource] += valueOf(resource, quantity)
+				lent[resource] = object.Sum(lent[resource], valueOf(resource, quantity))
 			}
 		}
 	}
 	return lent
+}
+
+// rancherCeilings reads the limits of a namespace that Harvester's loans are added to.
+func rancherCeilings(annotations map[string]string) map[string]int64 {
+	var quota struct {
+		Limit struct {
+			CPU    object.Quantity `json:"limitsCpu"`
+			Memory object.Quantity `json:"limitsMemory"`
+		} `json:"limit"`
+	}
+	if text := annotations["field.cattle.io/resourceQuota"]; text == "" || kubejson.Unmarshal([]byte(text), &quota) != nil {
+		return nil
+	}
+	return map[string]int64{"limits.cpu": quota.Limit.CPU.MilliOrZero(), "limits.memory": quota.Limit.Memory.OrZero()}
 }
 
 func isCPU(resource string) bool {
@@ -111,48 +120,31 @@ func valueOf(resource string, quantity object.Quantity) int64 {
 type cost func(*quota, *bound) int64
 
 // add adds sign times a cost to totals, which has one element per bound.
-func (q *quota) add(totals []int64, sign int64, c cost) {
+func (q *quota) add(totals []total, sign int64, c cost) {
 	for i := range q.bounds {
-		totals[i] += sign * c(q, &q.bounds[i])
+		totals[i].add(sign * c(q, &q.bounds[i]))
 	}
 }
 
-// podCharges are those of one workload.
-type podCharges []Charge
-
-func (charges podCharges) under(q *quota, b *bound) int64 {
-	var launcher, attachment int64
-	for _, charge := range charges {
-		switch amount := charge.Resources[b.resource]; {
-		case amount == 0 || !q.selects(charge.Scope):
-		case charge.Role == roleAttachment:
-			attachment = max(attachment, amount)
-		default:
-			launcher = max(launcher, amount)
-		}
-	}
-	return launcher + attachment
+// total is a sum in 128 bits. One that saturated could not have its terms taken out again.
+type total struct {
+	high int64
+	low  uint64
 }
 
-// claimCharges are the forms that one claim has or may take.
-type claimCharges []claimCharge
-
-type claimCharge struct {
-	class string
-	size  int64
+func (t *total) add(amount int64) {
+	var carry uint64
+	t.low, carry = bits.Add64(t.low, uint64(amount), 0)
+	t.high += amount>>63 + int64(carry)
 }
 
-func (charges claimCharges) under(q *quota, b *bound) (most int64) {
-	for _, charge := range charges {
-		switch {
-		case len(q.scopes) > 0 || b.class != "" && b.class != charge.class:
-		case b.resource == "requests.storage":
-			most = max(most, charge.size)
-		case b.resource == "persistentvolumeclaims":
-			most = 1
-		}
+// value saturates low enough for a line's amounts to be added up.
+func (t total) value() int64 {
+	const most = 1 << 61
+	if t.high != 0 {
+		return min(max(t.high, 0), 1) * most
 	}
-	return most
+	return int64(min(t.low, most))
 }
 
 func (q *quota) selects(scope Scope) bool {

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"time"
 	"unique"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -12,7 +11,7 @@ type Record struct {
 	key     object.Ref
 	uid     string
 	version uint64
-	// value is nil for an object that no rule cares about, such as a finished pod.
+	// value is nil for an object that no rule cares about, such as the revision of a DaemonSet.
 	value summary
 }
 
@@ -27,21 +26,27 @@ func Summarize(obj object.Object) Record {
 	case *object.VM, *object.VMI:
 		record.uid, record.value = meta.UID, summarizeMachine(object.NewMachine(obj))
 	case *object.Pod:
-		if pod := summarizePod(obj); !obj.Finished() && !pod.overdue(time.Now()) {
-			record.value = pod
-		}
+		record.value = summarizePod(obj)
 	case *object.PVC:
-		record.value = new(compact(obj.Storage()))
+		record.value = summarizePVC(obj)
 	case *object.Quota:
 		record.value = summarizeQuota(obj)
 	case *object.Namespace:
-		record.value = &namespaceInfo{uid: meta.UID, labels: meta.Labels}
+		record.value = &namespaceInfo{uid: meta.UID, labels: meta.Labels, ceilings: rancherCeilings(meta.Annotations)}
+	case *object.LimitRange:
+		record.value = summarizeLimitRange(obj)
 	case *object.Image:
 		record.value = summarizeImage(obj)
 	case *object.Instancetype:
 		record.value = summarizeInstancetype(obj.Spec)
 	case *object.ClusterInstancetype:
 		record.value = summarizeInstancetype(obj.Spec)
+	case *object.Preference:
+		record.value = summarizePreference(obj.Spec)
+	case *object.ClusterPreference:
+		record.value = summarizePreference(obj.Spec)
+	case *object.Revision:
+		record.value = summarizeRevision(obj)
 	default:
 		record.value = summarizeClusterObject(obj)
 	}
@@ -52,17 +57,32 @@ func Summarize(obj object.Object) Record {
 // For a list of thousands, that saves memory and the collector's time.
 func shared(text string) string { return unique.Make(text).Value() }
 
+// pvc is a stored PersistentVolumeClaim.
+type pvc struct {
+	object.Storage
+	// stateOf is the machine whose TPM and EFI state it keeps, if any.
+	stateOf string
+}
+
+func summarizePVC(obj *object.PVC) *pvc {
+	summary := &pvc{Storage: compact(obj.Storage())}
+	if !obj.Terminating() {
+		summary.stateOf = obj.StateOf()
+	}
+	return summary
+}
+
 func compact(storage object.Storage) object.Storage {
 	storage.Class, storage.Provisioner, storage.Image = shared(storage.Class), shared(storage.Provisioner), shared(storage.Image)
 	return storage
 }
 
-// keyOf files a Namespace with its contents, and KubeVirt's configuration with the cluster.
+// keyOf files a Namespace with its contents, and with the cluster what bears on every namespace.
 func keyOf(ref object.Ref) object.Ref {
 	switch {
 	case ref.Kind == object.KindNamespace:
 		ref.Namespace = ref.Name
-	case ref.Kind == object.KindKubeVirt:
+	case ref.Kind == object.KindKubeVirt, ref.Kind == object.KindNetwork:
 		ref.Namespace, ref.Name = "", ref.Namespace+"/"+ref.Name
 	case !ref.Kind.Type().Namespaced:
 		ref.Namespace = ""

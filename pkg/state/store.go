@@ -45,7 +45,7 @@ func New() *Store {
 func (s *Store) Declare(kinds ...object.Kind) {
 	s.write(func() {
 		for _, kind := range kinds {
-			s.versions[kind] = max(s.versions[kind], 0)
+			s.know(kind, s.versions[kind])
 		}
 	})
 }
@@ -85,7 +85,7 @@ func (s *Store) Replace(kind object.Kind, records []Record, version uint64) {
 		for _, record := range records {
 			s.set(record.key, &record)
 		}
-		s.versions[kind] = version
+		s.know(kind, version)
 	})
 }
 
@@ -107,7 +107,7 @@ func (s *Store) Expire(now time.Time, memory time.Duration) {
 			ns.forgetReleases(now.Add(-memory))
 			for _, record := range ns.records[object.KindPod] {
 				if pod := record.value.(*pod); pod.overdue(now) {
-					s.set(record.key, nil)
+					s.set(record.key, &Record{key: record.key, version: record.version, value: pod.ended()})
 				}
 			}
 			if name != "" && len(ns.records) == 0 && len(ns.released) == 0 {
@@ -124,7 +124,7 @@ func (s *Store) Read(name string, read func(*View)) {
 	defer s.mu.RUnlock()
 	ns := s.namespaces[name]
 	if ns == nil {
-		ns = &namespace{name: name}
+		ns = &namespace{name: name, cluster: s.cluster}
 	}
 	read(&View{store: s, ns: ns})
 }
@@ -158,7 +158,7 @@ func (s *Store) Fork(namespace string) *Store {
 		}
 	}
 	for kind, version := range s.versions {
-		fork.versions[kind] = version
+		fork.know(kind, version)
 	}
 	fork.settle()
 	return fork
@@ -169,6 +169,14 @@ func (s *Store) write(change func()) {
 	defer s.mu.Unlock()
 	change()
 	s.settle()
+}
+
+func (s *Store) know(kind object.Kind, version uint64) {
+	// Knowing that there are no Settings tells plain KubeVirt from Harvester.
+	if _, known := s.versions[kind]; !known && kind == object.KindSetting {
+		s.clusterStale = true
+	}
+	s.versions[kind] = version
 }
 
 func (s *Store) advance(kind object.Kind, version uint64) {
@@ -184,7 +192,7 @@ func (s *Store) set(key object.Ref, record *Record) {
 	}
 	ns := s.namespaces[key.Namespace]
 	if ns == nil {
-		ns = &namespace{name: key.Namespace}
+		ns = &namespace{name: key.Namespace, cluster: s.cluster}
 		s.namespaces[key.Namespace] = ns
 	}
 	old := ns.swap(key, record)
@@ -209,7 +217,8 @@ func (s *Store) set(key object.Ref, record *Record) {
 // settle recomputes, once per write, the totals that could not be adjusted in place.
 func (s *Store) settle() {
 	if s.clusterStale {
-		s.cluster, s.clusterStale = newCluster(s.namespaces[""]), false
+		_, settingsKnown := s.versions[object.KindSetting]
+		s.cluster, s.clusterStale = newCluster(s.namespaces[""], settingsKnown), false
 		for _, ns := range s.namespaces {
 			s.stale[ns] = true
 		}

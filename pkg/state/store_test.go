@@ -59,27 +59,46 @@ func randomVM(t *rapid.T) build.VMBuilder {
 	vm := build.VM(ns, names.Draw(t, "name")).Size(rapid.Uint32Range(1, 4).Draw(t, "cpus"), sizes.Draw(t, "memory")).
 		Strategy(rapid.SampledFrom([]kubevirtv1.VirtualMachineRunStrategy{"Always", "Halted"}).Draw(t, "strategy")).
 		Templates(build.PVC(ns, claims.Draw(t, "template"), classes.Draw(t, "class"), sizes.Draw(t, "size")))
-	if rapid.Bool().Draw(t, "hotplug") {
+	if rapid.Bool().Draw(t, "tpm") {
+		vm.Instance().Domain.Devices.TPM = &kubevirtv1.TPMDevice{Persistent: new(true)}
+	}
+	switch rapid.IntRange(0, 2).Draw(t, "attachment") {
+	case 0:
 		return vm.Disk(claims.Draw(t, "claim"), build.Hotplug)
+	case 1:
+		return vm.Disk(claims.Draw(t, "claim"), build.ReadOnly)
 	}
 	return vm.Disk(claims.Draw(t, "claim"))
 }
 
 func randomObject(t *rapid.T) object.Object {
-	switch rapid.IntRange(0, 7).Draw(t, "kind") {
+	switch rapid.IntRange(0, 10).Draw(t, "kind") {
 	case 0:
 		return build.Slim(randomVM(t).VMI())
 	case 1:
 		return build.Slim(build.PVC(ns, claims.Draw(t, "claim"), classes.Draw(t, "class"), sizes.Draw(t, "size")))
 	case 2:
-		pod := build.Pod(ns, names.Draw(t, "name"), "cpu", "1", "memory", sizes.Draw(t, "memory"))
+		pod := build.Pod(ns, "virt-launcher-"+names.Draw(t, "name"), "cpu", "1", "memory", sizes.Draw(t, "memory"))
 		if rapid.Bool().Draw(t, "launcher") {
 			pod.OwnerReferences = []metav1.OwnerReference{{Kind: "VirtualMachineInstance", Name: names.Draw(t, "owner")}}
 		}
+		pod.Status.Phase = rapid.SampledFrom([]corev1.PodPhase{"Running", "Running", "Failed"}).Draw(t, "phase")
 		return build.Slim(pod)
+	case 6:
+		pod := build.Pod(ns, "hp-volume-"+names.Draw(t, "name"), "cpu", "100m")
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "Pod", Name: "virt-launcher-" + names.Draw(t, "owner")}}
+		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claims.Draw(t, "claim")},
+		}}}
+		return build.Slim(pod)
+	case 7:
+		return build.Slim(build.PVC(ns, "persistent-state-for-"+names.Draw(t, "name"), classes.Draw(t, "class"), "10Mi"))
+	case 8:
+		return decode(object.KindLimitRange, fmt.Sprintf(`{"metadata": {"namespace": %q, "name": "r"},
+			"spec": {"limits": [{"type": "Container", "default": {"ephemeral-storage": %q}}]}}`, ns, sizes.Draw(t, "default")))
 	case 3:
-		return build.Slim(build.Quota(ns, names.Draw(t, "name"), "limits.cpu", "9", "memory", sizes.Draw(t, "memory"), "pods", "9",
-			"requests.storage", "9Gi", "fast.storageclass.storage.k8s.io/requests.storage", "9Gi"))
+		return build.Slim(build.Quota(ns, names.Draw(t, "name"), "limits.cpu", "9", "memory", sizes.Draw(t, "memory"), "pods", "9", "count/pods", "9",
+			"limits.ephemeral-storage", "9Gi", "requests.storage", "9Gi", "fast.storageclass.storage.k8s.io/requests.storage", "9Gi"))
 	case 4:
 		return decode(object.KindSetting, fmt.Sprintf(`{"metadata": {"name": %q}, "value": "%d"}`, object.SettingOverheadRatio, rapid.IntRange(0, 3).Draw(t, "ratio")))
 	case 5:
@@ -225,6 +244,53 @@ func TestAWeakenedHoldIsRemembered(t *testing.T) {
 		store.Read(ns, func(view *state.View) {
 			if got := view.RecentHolders("d"); len(got) != c.want {
 				t.Errorf("%s: recent holders %v, want %d", name, got, c.want)
+			}
+		})
+	}
+}
+
+func TestSumsSaturate(t *testing.T) {
+	disks := make([]*corev1.PersistentVolumeClaim, 8192)
+	for i := range disks {
+		disks[i] = build.PVC(ns, fmt.Sprint("d", i), "", "1Pi")
+	}
+	huge := build.Slim(build.VM(ns, "huge").Templates(disks...).Obj())
+	store := storeOf(build.Slim(build.Quota(ns, "q", "requests.storage", "1Ti")))
+	store.Read(ns, func(view *state.View) {
+		if line := view.Budget(object.NewMachine(huge))[0]; line.Requested <= line.Hard {
+			t.Errorf("asked about: %+v", line)
+		}
+	})
+	if store.Put(state.Summarize(huge)); usage(store)[0].Used <= 1<<50 {
+		t.Errorf("stored: %+v", usage(store))
+	}
+	if store.Delete(state.Summarize(huge)); usage(store)[0].Used != 0 {
+		t.Errorf("deleted: %+v", usage(store))
+	}
+}
+
+func TestAPodGetsTheDefaultPriorityClass(t *testing.T) {
+	quota := build.Quota(ns, "q", "pods", "9")
+	quota.Spec.ScopeSelector = &corev1.ScopeSelector{MatchExpressions: []corev1.ScopedResourceSelectorRequirement{
+		{ScopeName: "PriorityClass", Operator: "In", Values: []string{"gold"}},
+	}}
+	for isDefault, want := range map[bool]int64{true: 1, false: 0} {
+		class := decode(object.KindPriorityClass, fmt.Sprintf(`{"metadata": {"name": "gold"}, "globalDefault": %t}`, isDefault))
+		if got := usage(storeOf(build.Slim(quota), class, build.Slim(build.VM(ns, "a").Running().Obj())))[0].Used; got != want {
+			t.Errorf("globalDefault %t: %d pods are counted, want %d", isDefault, got, want)
+		}
+	}
+}
+
+func TestOnlyKnownSettingsTellPlainKubeVirt(t *testing.T) {
+	store := storeOf(decode(object.KindKubeVirt, `{"metadata": {"namespace": "kubevirt", "name": "kubevirt"}}`))
+	for _, known := range []bool{false, true} {
+		if known {
+			store.Declare(object.KindSetting)
+		}
+		store.Read(ns, func(view *state.View) {
+			if got := view.Cluster().PlainKubeVirt; got != known {
+				t.Errorf("Settings known %t: plain KubeVirt %t", known, got)
 			}
 		})
 	}

@@ -56,7 +56,7 @@ func (v *View) Deleted(uid string) bool {
 
 // Overhead is the memory that KubeVirt adds to a machine's at an overhead ratio.
 func (v *View) Overhead(m *object.Machine, ratio float64) int64 {
-	return v.Cluster().launcher.Overhead(v.ns.instancetype(v.Cluster(), m.Instancetype).applyTo(launcher.ShapeOf(m)), ratio)
+	return v.Cluster().launcher.Overhead(v.ns.resolve(launcher.ShapeOf(m), sizingOf(m)), ratio)
 }
 
 // Exists reports whether a PVC has been created.
@@ -64,8 +64,8 @@ func (v *View) Exists(claim string) bool { return v.ns.records[object.KindPVC][c
 
 // Storage describes a claim: from its PVC, else from a template of m, else from another machine's.
 func (v *View) Storage(m *object.Machine, claim string) (object.Storage, bool) {
-	if pvc := lookup[object.Storage](v.ns, object.KindPVC, claim); pvc != nil {
-		return v.Cluster().resolve(*pvc), true
+	if pvc := lookup[pvc](v.ns, object.KindPVC, claim); pvc != nil {
+		return v.Cluster().resolve(pvc.Storage), true
 	}
 	templates := append(templatesFor(m.Planned, claim), v.ns.templates(claim, m.Name)...)
 	for name, reservations := range v.reserved {
@@ -102,8 +102,20 @@ type Holder struct {
 
 // Holders lists the holds on a claim, by name, a VM before its VMI.
 func (v *View) Holders(claim string) []Holder {
+	return v.holders(claim, slices.Concat(v.ns.users[claim], v.ns.readers[claim]))
+}
+
+// Rivals is Holders for a use. If that only reads, it leaves out the stored machines that only read too.
+func (v *View) Rivals(use object.Use) []Holder {
+	if use.Write || use.Planned {
+		return v.Holders(use.Claim)
+	}
+	return v.holders(use.Claim, v.ns.users[use.Claim])
+}
+
+func (v *View) holders(claim string, users []*machine) []Holder {
 	var holders []Holder
-	for _, user := range v.ns.users[claim] {
+	for _, user := range users {
 		vm := lookup[machine](v.ns, object.KindVM, user.name)
 		for _, use := range usesFor(user.uses, claim) {
 			holders = append(holders, Holder{Use: use, Kind: user.kind, Name: user.name, Dropped: vm != nil && !vm.keeps(use)})
@@ -130,4 +142,12 @@ func (v *View) RecentHolders(claim string) []object.Ref {
 		refs = append(refs, object.Ref{Kind: object.KindVMI, Namespace: v.ns.name, Name: release.vm})
 	}
 	return refs
+}
+
+// Immobile returns the condition in which KubeVirt says that the instance of a name cannot migrate, or nil.
+func (v *View) Immobile(name string) *object.Condition {
+	if vmi := lookup[machine](v.ns, object.KindVMI, name); vmi != nil {
+		return vmi.immobile
+	}
+	return nil
 }

@@ -18,14 +18,16 @@ import (
 // VMBuilder changes its VirtualMachine in place.
 type VMBuilder struct{ *kubevirtv1.VirtualMachine }
 
-// VM is a halted VM of 2 CPUs and 4Gi without disks, as Harvester's mutator leaves it.
+// VM is a halted VM of 2 CPUs and 4Gi without disks or networks, as Harvester's mutator leaves it.
 func VM(namespace, name string) VMBuilder {
 	return VMBuilder{&kubevirtv1.VirtualMachine{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "kubevirt.io/v1", Kind: "VirtualMachine"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Spec: kubevirtv1.VirtualMachineSpec{
 			RunStrategy: new(kubevirtv1.RunStrategyHalted),
-			Template:    &kubevirtv1.VirtualMachineInstanceTemplateSpec{},
+			Template: &kubevirtv1.VirtualMachineInstanceTemplateSpec{Spec: kubevirtv1.VirtualMachineInstanceSpec{
+				Domain: kubevirtv1.DomainSpec{Devices: kubevirtv1.Devices{AutoattachPodInterface: new(false)}},
+			}},
 		},
 	}}.Size(2, "4Gi").Grace(120)
 }

@@ -15,45 +15,76 @@ import (
 // DefaultRatio is Harvester's default for the additional overhead ratio.
 const DefaultRatio = 1.5
 
-// newestMinor is the KubeVirt 1.x assumed when the cluster does not say.
-const newestMinor = 8
+// newest is the KubeVirt assumed when the cluster does not say.
+var newest = version.MustParseGeneric("1.8.4")
 
 // Cluster is what KubeVirt's version and configuration contribute.
 type Cluster struct {
 	// Ratio multiplies the overhead; 1 means off.
 	Ratio float64
+	// RuntimeOverhead is that of the RuntimeClass which KubeVirt gives its launchers.
+	RuntimeOverhead Amounts
+	// NetworkResources has the device that an attachment takes, by the network's namespace/name.
+	NetworkResources map[string]string
 
-	minor                                uint
-	arch                                 string
-	cpuAllocationRatio, memoryOvercommit int64
-	defaultCPURequest                    int64
-	consoleLog, imageVolumes             bool
-	autoCPULimit                         labels.Selector
-	support                              map[string]container
+	minor, patch                          uint
+	arch                                  string
+	cpuAllocationRatio, memoryOvercommit  int64
+	defaultCPURequest                     int64
+	consoleLog, imageVolumes, emulation   bool
+	derivesLimits, evenParity, liveUpdate bool
+	autoCPULimit                          labels.Selector
+	supportSizes                          map[string]container
+	bindings                              map[string]object.BindingPlugin
 }
 
 // NewCluster takes the zero KubeVirt for a cluster that is not known.
 func NewCluster(kubevirt *object.KubeVirt, ratio float64) *Cluster {
 	config := &kubevirt.Spec.Configuration
+	gate := func(name string) bool { return slices.Contains(config.Developer.FeatureGates, name) }
+	release := cmp.Or(Release(kubevirt), newest)
+	_, evenParity := kubevirt.Annotations[object.AnnotationEvenParity]
 	c := &Cluster{
 		Ratio:              ratio,
-		minor:              newestMinor,
+		minor:              release.Minor(),
+		patch:              release.Patch(),
 		arch:               kubevirt.Status.DefaultArchitecture,
 		cpuAllocationRatio: cmp.Or(max(config.Developer.CPUAllocationRatio, 0), 10),
 		memoryOvercommit:   cmp.Or(max(config.Developer.MemoryOvercommit, 0), 100),
 		consoleLog:         config.VirtualMachineOptions.DisableSerialConsoleLog == nil,
-		imageVolumes:       slices.Contains(config.Developer.FeatureGates, "ImageVolume"),
+		imageVolumes:       gate("ImageVolume"),
+		emulation:          config.Developer.UseEmulation,
+		evenParity:         evenParity && gate("AlignCPUs"),
 		autoCPULimit:       autoCPULimitSelector(config),
-		support:            supportContainers(config),
+		supportSizes:       map[string]container{},
+		bindings:           config.Network.Bindings,
 	}
+	c.derivesLimits = c.Since(5, 0) || gate("AutoResourceLimitsGate")
+	c.liveUpdate = config.RolloutStrategy == "LiveUpdate" && (c.Since(5, 0) || gate("VMLiveUpdateFeatures")) ||
+		config.RolloutStrategy == "" && c.Since(6, 0)
 	// KubeVirt ignores this option while it has its default value.
 	if request := config.CPURequest.MilliOrZero(); request != 100 {
 		c.defaultCPURequest = request
 	}
-	if v, err := version.ParseGeneric(cmp.Or(kubevirt.Status.ObservedVersion, kubevirt.Status.TargetVersion)); err == nil && v.Major() == 1 {
-		c.minor = v.Minor()
+	for _, support := range config.SupportContainers {
+		requests, limits, earlier := AmountsOf(support.Resources.Requests), AmountsOf(support.Resources.Limits), c.supportSizes[support.Type]
+		requests[Ephemeral], limits[Ephemeral] = 0, 0
+		c.supportSizes[support.Type] = container{requests: earlier.requests.or(requests), limits: earlier.limits.or(limits)}
 	}
 	return c
+}
+
+// Release returns the version of KubeVirt 1 that the resource reports, or nil.
+func Release(kubevirt *object.KubeVirt) *version.Version {
+	if v, err := version.ParseGeneric(cmp.Or(kubevirt.Status.ObservedVersion, kubevirt.Status.TargetVersion)); err == nil && v.Major() == 1 {
+		return v
+	}
+	return nil
+}
+
+// Since reports whether KubeVirt is 1.minor.patch or later.
+func (c *Cluster) Since(minor, patch uint) bool {
+	return c.minor > minor || c.minor == minor && c.patch >= patch
 }
 
 // ParseRatio reads an overhead ratio as Harvester does. It returns 0 for off.
@@ -82,13 +113,14 @@ func autoCPULimitSelector(config *object.KubeVirtConfiguration) labels.Selector 
 }
 
 // Namespace is what a namespace contributes: KubeVirt derives the limits that
-// its quotas demand and a VM lacks.
+// its quotas demand and a VM lacks, and Kubernetes applies its LimitRanges.
 type Namespace struct {
 	Labels                  map[string]string
 	LimitsCPU, LimitsMemory bool
+	Ranges                  []Range
 }
 
-func (n Namespace) memoryLimitFactor() float64 {
+func (n *Namespace) memoryLimitFactor() float64 {
 	factor, err := strconv.ParseFloat(n.Labels["alpha.kubevirt.io/auto-memory-limits-ratio"], 64)
 	if err != nil || !(factor >= 1) {
 		return 2

@@ -77,7 +77,7 @@ func TestWorkedExamples(t *testing.T) {
 			if got := c.Overhead(shape(tc.vm), 1.5); got != tc.overhead {
 				t.Errorf("overhead = %d, want %d", got, tc.overhead)
 			}
-			pod := c.Pods(shape(tc.vm), launcher.Namespace{}).Launcher
+			pod := new(c.Launcher(shape(tc.vm), &launcher.Namespace{})).Charge()
 			if tc.memory != 0 && (pod["limits.memory"] != tc.memory || pod["limits.cpu"] != tc.milli) {
 				t.Errorf("limits = %d bytes and %dm, want %d and %dm", pod["limits.memory"], pod["limits.cpu"], tc.memory, tc.milli)
 			}
@@ -116,6 +116,7 @@ func TestOverheadOfFeatures(t *testing.T) {
 func TestPods(t *testing.T) {
 	const request, limit = 2730*mi + ordinaryBase, 4*gi + ordinaryBase
 	guestOnly := ordinary().With(func(s *spec) { s.Domain.Resources = kubevirtv1.ResourceRequirements{} })
+	const overcommitted = `"developerConfiguration": {"memoryOvercommit": 200}`
 	hooked := ordinary()
 	hooked.Spec.Template.ObjectMeta.Annotations = map[string]string{object.AnnotationHookSidecars: `[{}, {}]`}
 	for name, tc := range map[string]struct {
@@ -152,6 +153,12 @@ func TestPods(t *testing.T) {
 		"no resources": {vm: guestOnly, want: map[string]int64{"requests.cpu": 205, "requests.memory": 4*gi + 276*mi + 35e6, "limits.cpu": 15}},
 		"no resources on 1.6, whose page tables follow the default request": {vm: guestOnly, version: "v1.6.0",
 			want: map[string]int64{"requests.memory": 4*gi + 276*mi + 8388609 + 35e6}},
+		"no resources on 1.6.3, as on 1.6.0": {vm: guestOnly, version: "v1.6.3", configuration: overcommitted,
+			want: map[string]int64{"requests.memory": 2*gi + 276*mi + 4194304 + 35e6}},
+		"no resources on 1.6.2, whose page tables follow the guest": {vm: guestOnly, version: "v1.6.2", configuration: overcommitted,
+			want: map[string]int64{"requests.memory": 2*gi + 276*mi + 8388609 + 35e6}},
+		"no resources on 1.6.4, which has no page tables for them": {vm: guestOnly, version: "v1.6.4", configuration: overcommitted,
+			want: map[string]int64{"requests.memory": 2*gi + 276*mi + 35e6}},
 		"limits derived for a quota": {vm: guestOnly, namespace: launcher.Namespace{LimitsCPU: true, LimitsMemory: true},
 			want: map[string]int64{"limits.cpu": 2015, "limits.memory": 2*(4*gi+276*mi) + 60e6}},
 		"limit factor of the namespace": {vm: guestOnly,
@@ -162,7 +169,7 @@ func TestPods(t *testing.T) {
 			namespace: launcher.Namespace{Labels: map[string]string{"a": "b"}}, want: map[string]int64{"limits.cpu": 2015}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod := cluster(t, tc.version, tc.configuration, 1).Pods(shape(tc.vm), tc.namespace).Launcher
+			pod := new(cluster(t, tc.version, tc.configuration, 1).Launcher(shape(tc.vm), &tc.namespace)).Charge()
 			got := map[string]int64{}
 			for resource := range tc.want {
 				got[resource] = pod[resource]

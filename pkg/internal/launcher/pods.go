@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"cmp"
+	"math"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -10,145 +11,134 @@ import (
 
 const mega = 1_000_000
 
-// KubeVirt's names for the containers that it puts beside a guest.
-const (
-	consoleLog    = "guest-console-log"
-	containerDisk = "container-disk"
-	hookSidecar   = "sidecar"
-	virtiofs      = "virtiofs"
-	attachment    = "hotplug-disk"
-	// pinnedSidecar is a hook sidecar of a guaranteed pod, which gets limits.
-	pinnedSidecar = "sidecar, guaranteed"
-)
-
-type container struct{ requests, limits amounts }
-
-func supportContainers(config *object.KubeVirtConfiguration) map[string]container {
-	all := map[string]container{
-		consoleLog:    {amounts{cpu: 5, memory: 35 * mega}, amounts{cpu: 15, memory: 60 * mega}},
-		containerDisk: {amounts{cpu: 1, memory: mega}, amounts{cpu: 10, memory: 40 * mega}},
-		virtiofs:      {amounts{cpu: 10, memory: mega}, amounts{cpu: 100, memory: 80 * mega}},
-		attachment:    {amounts{cpu: 10, memory: 2 * mega}, amounts{cpu: 100, memory: 80 * mega}},
+// Launcher predicts the pod in which a machine runs.
+func (c *Cluster) Launcher(s Shape, namespace *Namespace) Pod {
+	c.fillDefaults(&s)
+	compute := container{name: Compute, requests: s.requests, limits: s.limits, copies: 1}
+	compute.requests[Memory] = c.memoryRequest(&s)
+	c.sizeCPU(&compute, &s, c.derivesLimits && namespace.LimitsCPU || c.autoCPULimit.Matches(labels.Set(namespace.Labels)))
+	hugepages := sizeMemory(&compute, &s, c.overhead(&s, c.Ratio))
+	if compute.limits[Memory] == 0 && c.derivesLimits && namespace.LimitsMemory {
+		compute.limits[Memory] = int64(min(float64(compute.requests[Memory])*namespace.memoryLimitFactor(), float64(object.MaxAmount)))
 	}
-	for _, override := range config.SupportContainers {
-		c := all[override.Type]
-		all[override.Type] = container{
-			requests: amountsOf(override.Resources.Requests).or(c.requests),
-			limits:   amountsOf(override.Resources.Limits).or(c.limits),
-		}
-	}
-	all[pinnedSidecar] = container{limits: all[hookSidecar].limits.or(amounts{cpu: 200, memory: 64 * mega})}
-	return all
-}
+	compute.requests[Ephemeral] += 50 * mega
+	compute.limits[Ephemeral] += when(compute.limits[Ephemeral] > 0, 50*mega)
 
-func (a amounts) or(fallback amounts) amounts {
-	return amounts{cpu: cmp.Or(a.cpu, fallback.cpu), memory: cmp.Or(a.memory, fallback.memory)}
-}
-
-func (a *amounts) add(other amounts, times int32) {
-	times = min(times, maxCount)
-	a.cpu += other.cpu * int64(times)
-	a.memory += other.memory * int64(times)
-}
-
-// Pods is what a running machine is charged, by the names that quotas use. CPU
-// is in millicores.
-type Pods struct {
-	Launcher map[string]int64
-	// Attachment is the pod that serves hotplugged volumes, or nil.
-	Attachment map[string]int64
-}
-
-// Pods predicts a machine's pods.
-func (c *Cluster) Pods(s Shape, namespace Namespace) Pods {
-	overhead := c.Overhead(s, c.Ratio)
-	s = c.withDefaults(s)
-	derives := c.minor >= 5
-	pod := container{s.requests, s.limits}
-	pod.requests.memory = c.memoryRequest(s)
-	c.sizeCPU(&pod, s, derives && namespace.LimitsCPU || c.autoCPULimit.Matches(labels.Set(namespace.Labels)))
-	hugepages := sizeMemory(&pod, s, overhead)
-	if pod.limits.memory == 0 && derives && namespace.LimitsMemory {
-		pod.limits.memory = int64(min(float64(pod.requests.memory)*namespace.memoryLimitFactor(), float64(object.MaxAmount)))
-	}
-	pod.requests.ephemeral += 50 * mega
-	pod.limits.ephemeral += when(pod.limits.ephemeral > 0, 50*mega)
-	c.addSidecars(&pod, s)
-
-	pods := Pods{Launcher: pod.charge()}
+	pod := Pod{containers: append(make([]container, 0, 2), compute), overhead: c.RuntimeOverhead, extended: c.devices(&s)}
 	if hugepages > 0 {
-		pods.Launcher["requests.hugepages-"+s.hugepageSize] = hugepages
+		pod.extended = append(pod.extended, extended{name: "hugepages-" + s.hugepageSize, amount: hugepages})
 	}
-	for _, device := range s.devices {
-		pods.Launcher["requests."+device]++
-	}
-	if s.hotplug {
-		pods.Attachment = c.support[attachment].charge()
-	}
-	return pods
+	c.addSupport(&pod, &s)
+	namespace.fillDefaults(&pod)
+	return pod
 }
 
-func (c *Cluster) sizeCPU(pod *container, s Shape, deriveLimit bool) {
-	cpus := s.vCPUs + s.ioThreads
+// Attachment predicts the pod that serves a machine's hotplugged volumes.
+func (c *Cluster) Attachment(namespace *Namespace) Pod {
+	pod := Pod{containers: []container{c.support(Attachment, Amounts{10, 2 * mega}, Amounts{100, 80 * mega})}}
+	namespace.fillDefaults(&pod)
+	return pod
+}
+
+func (c *Cluster) sizeCPU(compute *container, s *Shape, deriveLimit bool) {
+	threads := int64(s.ioThreads)
+	cpus := s.vCPUs() + threads
 	if s.dedicated {
 		if s.isolateEmulator {
-			cpus += 1 + when(s.evenParity && (cpus+s.ioThreads)%2 == 0, 1)
+			// KubeVirt counts a pool's threads twice when it looks for an even number.
+			cpus += 1 + when((s.evenParity || c.evenParity) && (cpus+when(s.threadPool, threads))%2 == 0, 1)
 		}
-		pod.requests.cpu, pod.limits.cpu = cpus*1000, cpus*1000
+		compute.requests[CPU], compute.limits[CPU] = cpus*1000, cpus*1000
 		return
 	}
-	pod.requests.cpu = cmp.Or(pod.requests.cpu, ceilDiv(cpus*1000, c.cpuAllocationRatio))
-	pod.limits.cpu = cmp.Or(pod.limits.cpu, when(deriveLimit, cpus*1000))
+	share := ceilDiv(cpus*1000, c.cpuAllocationRatio)
+	if cpus < c.cpuAllocationRatio {
+		// KubeVirt works out less than one CPU in floating point, whose last digit is then rounded up.
+		share = int64(math.Ceil(float64(cpus) / float64(c.cpuAllocationRatio) * 1000))
+	}
+	compute.requests[CPU] = cmp.Or(compute.requests[CPU], share)
+	compute.limits[CPU] = cmp.Or(compute.limits[CPU], when(deriveLimit, cpus*1000))
 }
 
 // sizeMemory returns the part of the guest's memory that is charged as huge pages.
-func sizeMemory(pod *container, s Shape, overhead int64) (hugepages int64) {
+func sizeMemory(compute *container, s *Shape, overhead int64) (hugepages int64) {
+	request, limit := compute.requests[Memory], compute.limits[Memory]
 	if s.dedicated {
-		pod.limits.memory = pod.requests.memory
+		limit = request
 	}
-	limited := pod.limits.memory > 0
+	limited := limit > 0
 	if s.hugepageSize != "" {
-		hugepages = min(pod.requests.memory, cmp.Or(s.guest, pod.requests.memory))
-		pod.requests.memory -= hugepages
-		pod.limits.memory = when(s.guest > 0, max(pod.limits.memory-s.guest, 0))
+		hugepages = min(request, s.guest)
+		request, limit = request-hugepages, max(limit-s.guest, 0)
 	}
-	pod.requests.memory += when(!s.overcommitOverhead || hugepages > 0, overhead)
-	pod.limits.memory += when(limited, overhead)
+	compute.requests[Memory] = request + when(!s.overcommitOverhead || hugepages > 0, overhead)
+	compute.limits[Memory] = limit + when(limited, overhead)
 	return hugepages
 }
 
-func (c *Cluster) addSidecars(pod *container, s Shape) {
-	add := func(name string, times int32) {
-		sidecar := c.support[name]
-		if s.guaranteed() {
-			sidecar.requests = sidecar.limits
+// devices lists what the pod takes from the node's device plugins.
+func (c *Cluster) devices(s *Shape) []extended {
+	all := append(make([]extended, 0, len(s.extended)+4), s.extended...)
+	take := func(needed bool, name string) {
+		if needed {
+			all = append(all, extended{name: name, amount: 1})
 		}
-		// Kubernetes defaults a missing request to the limit.
-		pod.requests.add(sidecar.requests.or(sidecar.limits), times)
-		pod.limits.add(sidecar.limits, times)
 	}
-	if s.consoleLog == nil && c.consoleLog || s.consoleLog != nil && *s.consoleLog {
-		add(consoleLog, 1)
+	const builtIn = "devices.kubevirt.io/"
+	take(!c.emulation, builtIn+"kvm")
+	take(s.hasNIC, builtIn+"tun")
+	take(!c.emulation && (s.virtioNIC || s.plainNIC && !s.otherModel), builtIn+"vhost-net")
+	take(s.vsock, builtIn+"vhost-vsock")
+	take(s.encrypted, builtIn+"sev")
+	take(s.reservesLUN, builtIn+"pr-helper")
+	for _, network := range s.networks {
+		take(c.NetworkResources[network] != "", c.NetworkResources[network])
 	}
-	if !c.imageVolumes {
-		add(containerDisk, s.containerDisks)
-	}
-	add(virtiofs, s.filesystems)
-	if s.guaranteed() {
-		add(pinnedSidecar, s.hookSidecars)
-	} else {
-		add(hookSidecar, s.hookSidecars)
-	}
+	return all
 }
 
-func (c container) charge() map[string]int64 {
-	return map[string]int64{
-		"pods":                       1,
-		"requests.cpu":               min(c.requests.cpu, object.MaxAmount),
-		"requests.memory":            min(c.requests.memory, object.MaxAmount),
-		"requests.ephemeral-storage": c.requests.ephemeral,
-		"limits.cpu":                 min(c.limits.cpu, object.MaxAmount),
-		"limits.memory":              min(c.limits.memory, object.MaxAmount),
-		"limits.ephemeral-storage":   c.limits.ephemeral,
+// support returns one of the containers that KubeVirt puts beside a guest, given its built-in size.
+func (c *Cluster) support(name string, requests, limits Amounts) container {
+	configured := c.supportSizes[name]
+	return container{name: name, copies: 1, requests: configured.requests.or(requests), limits: configured.limits.or(limits)}
+}
+
+func (c *Cluster) addSupport(pod *Pod, s *Shape) {
+	guaranteed := s.guaranteed()
+	add := func(support container, copies int16) {
+		if guaranteed {
+			support.requests[CPU], support.requests[Memory] = support.limits[CPU], support.limits[Memory]
+		}
+		if support.copies = copies; copies > 0 {
+			pod.containers = append(pod.containers, support)
+		}
+	}
+	if s.console != off && cmp.Or(s.consoleLog, choose(c.consoleLog)) == on {
+		log := c.support(ConsoleLog, Amounts{5, 35 * mega}, Amounts{15, 60 * mega})
+		log.sidecar = c.Since(6, 0)
+		add(log, 1)
+	}
+	if s.containerDisks > 0 {
+		disk := c.support(ContainerDisk, Amounts{1, mega, 50 * mega}, Amounts{10, 40 * mega})
+		if !c.imageVolumes {
+			add(disk, s.containerDisks)
+			// This one copies the program that the disks' containers run.
+			copier := c.support(ContainerDisk, Amounts{10, mega}, Amounts{10 + when(!guaranteed, 90), 40 * mega})
+			copier.init = true
+			add(copier, 1)
+		}
+		if disk.init = true; !c.imageVolumes || c.Since(7, 0) {
+			add(disk, 1)
+		}
+	}
+	if s.filesystems > 0 {
+		add(c.support(Virtiofs, Amounts{10, mega}, Amounts{100, 80 * mega}), s.filesystems)
+	}
+	sidecars := s.hookSidecars
+	for _, name := range s.bindings {
+		sidecars += int16(when(c.bindings[name].SidecarImage != "", 1))
+	}
+	if sidecars > 0 {
+		add(c.support(HookSidecar, Amounts{}, Amounts{when(guaranteed, 200), when(guaranteed, 64*mega)}), sidecars)
 	}
 }

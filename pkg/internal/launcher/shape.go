@@ -5,12 +5,13 @@ package launcher
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
-// maxCount caps each CPU count, so that products cannot overflow.
+// maxCount caps each count of CPUs or containers, so that products cannot overflow.
 const maxCount = 1 << 12
 
 // maxDevices is more than a guest has PCI slots. It bounds the work that each prediction takes.
@@ -22,26 +23,58 @@ var architectures = map[string]string{"amd64": "amd64", "arm64": "arm64", "s390x
 // Shape is all that a machine's spec contributes to the size of its pods. One
 // is kept for every running machine, so it is small. Zero means absent.
 type Shape struct {
-	requests, limits     amounts
+	requests, limits     Amounts
 	guest, addedOverhead int64
-	vCPUs, ioThreads     int64
 	hugepageSize, arch   string
-	devices              []string
+	// extended are the resources, other than the standard three, that the spec asks for by name or by device.
+	extended []extended
+	// networks are Multus networks as namespace/name, and bindings are distinct plugins.
+	networks, bindings []string
 
-	containerDisks, hookSidecars, filesystems, execProbes int32
+	sockets, perSocket, ioThreads                         int32
+	containerDisks, hookSidecars, filesystems, execProbes int16
 
-	dedicated, isolateEmulator, evenParity bool
-	overcommitOverhead                     bool
-	noGraphics, vfio, encrypted, tpm       bool
-	downwardMetrics, hotplug               bool
-	consoleLog                             *bool
+	dedicated, isolateEmulator, evenParity, threadPool bool
+	overcommitOverhead                                 bool
+	vfio, encrypted, vsock, reservesLUN, passt         bool
+	downwardMetrics                                    bool
+	// A virtio card, or one that names no model, needs a device of the node.
+	hasNIC, virtioNIC, plainNIC bool
+	// otherModel says that a card which names no model is not virtio.
+	otherModel bool
+
+	graphics, console, consoleLog, podInterface choice
+	tpm, persistentTPM, persistentEFI           choice
 }
 
-// amounts holds millicores and bytes.
-type amounts struct{ cpu, memory, ephemeral int64 }
+// choice is a switch that can be left to a preference or to a default.
+type choice uint8
 
-func amountsOf(list map[string]object.Quantity) amounts {
-	return amounts{list["cpu"].MilliOrZero(), list["memory"].OrZero(), list["ephemeral-storage"].OrZero()}
+const (
+	unset choice = iota
+	on
+	off
+)
+
+func choose(flag bool) choice {
+	if flag {
+		return on
+	}
+	return off
+}
+
+func choiceOf(flag *bool) choice {
+	if flag == nil {
+		return unset
+	}
+	return choose(*flag)
+}
+
+type extended struct {
+	name   string
+	amount int64
+	// stated marks an amount from the spec's resources, which overrides what its devices add up to.
+	stated bool
 }
 
 // ShapeOf reads a malformed quantity as absent; the rules report it.
@@ -49,51 +82,64 @@ func ShapeOf(m *object.Machine) Shape {
 	domain, devices := &m.Spec.Domain, &m.Spec.Domain.Devices
 	memory := domain.GuestMemory()
 	s := Shape{
-		requests:           amountsOf(domain.Resources.Requests),
-		limits:             amountsOf(domain.Resources.Limits),
+		requests:           AmountsOf(domain.Resources.Requests),
+		limits:             AmountsOf(domain.Resources.Limits),
 		guest:              memory.Guest.OrZero(),
 		addedOverhead:      memory.ReservedOverhead.AddedOverhead.OrZero(),
-		ioThreads:          count(domain.IOThreads.SupplementalPoolThreadCount),
+		ioThreads:          count[int32](domain.IOThreads.SupplementalPoolThreadCount),
+		threadPool:         domain.IOThreadsPolicy == threadPoolPolicy,
 		hugepageSize:       memory.Hugepages.PageSize,
 		arch:               architectures[m.Spec.Architecture],
-		filesystems:        int32(len(devices.Filesystems)),
+		filesystems:        count[int16](int64(len(devices.Filesystems))),
 		dedicated:          domain.CPU.DedicatedCPUPlacement,
 		isolateEmulator:    domain.CPU.IsolateEmulatorThread,
 		overcommitOverhead: domain.Resources.OvercommitGuestOverhead,
-		noGraphics:         isFalse(devices.AutoattachGraphicsDevice),
 		encrypted:          domain.LaunchSecurity.Encrypted(),
-		tpm:                devices.TPM != nil && !isFalse(devices.TPM.Enabled),
-		hotplug:            slices.ContainsFunc(m.Disks, func(d object.Disk) bool { return d.Hotplug }),
-		consoleLog:         devices.LogSerialConsole,
+		vsock:              devices.AutoattachVSOCK,
+		reservesLUN:        slices.ContainsFunc(devices.Disks, object.DiskDevice.ReservesLUN),
+		graphics:           choiceOf(devices.AutoattachGraphicsDevice),
+		console:            choiceOf(devices.AutoattachSerialConsole),
+		consoleLog:         choiceOf(devices.LogSerialConsole),
+		podInterface:       choiceOf(devices.AutoattachPodInterface),
 	}
 	if cpu := domain.CPU; cpu.Cores > 0 || cpu.Sockets > 0 || cpu.Threads > 0 {
-		s.vCPUs = min(max(count(cpu.Cores), 1)*max(count(cpu.Sockets), 1)*max(count(cpu.Threads), 1), maxCount*maxCount)
+		s.sockets = max(count[int32](cpu.Sockets), 1)
+		s.perSocket = max(count[int32](cpu.Cores), 1) * max(count[int32](cpu.Threads), 1)
 	}
-	if isFalse(devices.AutoattachSerialConsole) {
-		s.consoleLog = devices.AutoattachSerialConsole
-	}
+	s.addState(devices.TPM, domain.Firmware.Bootloader.BIOS != nil, domain.Firmware.Bootloader.EFI)
+	s.addStated(domain.Resources.Requirements)
 	s.addDevices(devices.GPUs, devices.HostDevices)
+	s.addNetworks(m)
 	s.addAnnotations(m.PodAnnotations)
 	s.addSidecarsAndProbes(m.Spec)
 	return s
 }
 
-func (s *Shape) addSidecarsAndProbes(spec *object.InstanceSpec) {
-	for _, nic := range spec.Domain.Devices.Interfaces {
-		s.vfio = s.vfio || nic.SRIOV != nil
+const threadPoolPolicy = "supplementalPool"
+
+// KeepsState reports whether KubeVirt makes a claim for the machine's TPM or EFI variables.
+func (s *Shape) KeepsState() bool {
+	return s.tpm == on && s.persistentTPM == on || s.persistentEFI == on
+}
+
+func (s *Shape) vCPUs() int64 { return min(int64(s.sockets)*int64(s.perSocket), maxCount*maxCount) }
+
+func (s *Shape) addState(tpm *object.TPM, bios bool, efi *object.EFI) {
+	if tpm != nil {
+		s.tpm, s.persistentTPM = cmp.Or(choiceOf(tpm.Enabled), on), choose(tpm.Persistent)
 	}
-	for i := range spec.Volumes {
-		s.downwardMetrics = s.downwardMetrics || spec.Volumes[i].DownwardMetrics != nil
-		if spec.Volumes[i].ContainerDisk != nil {
-			s.containerDisks++
-		}
+	if bios || efi != nil {
+		s.persistentEFI = choose(!bios && efi.Persistent)
 	}
-	if spec.Domain.Firmware.KernelBoot.Container != nil {
-		s.containerDisks++
-	}
-	for _, probe := range []object.Probe{spec.LivenessProbe, spec.ReadinessProbe} {
-		if probe.Exec != nil {
-			s.execProbes++
+}
+
+func (s *Shape) addStated(resources object.Requirements) {
+	// A request defaults to the limit, so requests come last.
+	for _, list := range [...]map[string]object.Quantity{resources.Limits, resources.Requests} {
+		for name, quantity := range list {
+			if (strings.Contains(name, "/") || strings.HasPrefix(name, "hugepages-")) && len(s.extended) < maxDevices {
+				s.extended = append(s.extended, extended{name, quantity.OrZero(), true})
+			}
 		}
 	}
 }
@@ -101,8 +147,42 @@ func (s *Shape) addSidecarsAndProbes(spec *object.InstanceSpec) {
 func (s *Shape) addDevices(gpus, hostDevices []object.HostDevice) {
 	for _, device := range slices.Concat(gpus, hostDevices) {
 		s.vfio = true
-		if device.DeviceName != "" && len(s.devices) < maxDevices {
-			s.devices = append(s.devices, device.DeviceName)
+		if device.DeviceName != "" && len(s.extended) < maxDevices {
+			s.extended = append(s.extended, extended{name: device.DeviceName, amount: 1})
+		}
+	}
+}
+
+func (s *Shape) addNetworks(m *object.Machine) {
+	for _, nic := range m.Spec.Domain.Devices.Interfaces {
+		s.hasNIC = true
+		s.virtioNIC, s.plainNIC = s.virtioNIC || nic.Model == "virtio", s.plainNIC || nic.Model == ""
+		s.vfio, s.passt = s.vfio || nic.SRIOV != nil, s.passt || nic.Passt != nil
+		if plugin := nic.Binding.Name; plugin != "" && len(s.bindings) < maxDevices && !slices.Contains(s.bindings, plugin) {
+			s.bindings = append(s.bindings, plugin)
+		}
+	}
+	for _, network := range m.Spec.Networks {
+		if network.Multus != nil && len(s.networks) < maxDevices {
+			name := network.Multus.NetworkName
+			if !strings.Contains(name, "/") {
+				name = m.Namespace + "/" + name
+			}
+			s.networks = append(s.networks, name)
+		}
+	}
+}
+
+func (s *Shape) addSidecarsAndProbes(spec *object.InstanceSpec) {
+	var containerDisks int64
+	for i := range spec.Volumes {
+		s.downwardMetrics = s.downwardMetrics || spec.Volumes[i].DownwardMetrics != nil
+		containerDisks += when(spec.Volumes[i].ContainerDisk != nil, 1)
+	}
+	s.containerDisks = count[int16](containerDisks + when(spec.Domain.Firmware.KernelBoot.Container != nil, 1))
+	for _, probe := range []object.Probe{spec.LivenessProbe, spec.ReadinessProbe} {
+		if probe.Exec != nil {
+			s.execProbes++
 		}
 	}
 }
@@ -115,48 +195,9 @@ func (s *Shape) addAnnotations(annotations map[string]string) {
 		var sidecars []struct{}
 		// KubeVirt makes no pod at all from a list that it cannot read.
 		if kubejson.Unmarshal([]byte(list), &sidecars) == nil {
-			s.hookSidecars = int32(len(sidecars))
+			s.hookSidecars = count[int16](int64(len(sidecars)))
 		}
 	}
 }
 
-// ShapeOfInstancetype is the part of a shape that an instancetype gives.
-func ShapeOfInstancetype(instancetype *object.InstancetypeSpec) Shape {
-	s := Shape{
-		vCPUs:           count(instancetype.CPU.Guest),
-		dedicated:       instancetype.CPU.DedicatedCPUPlacement,
-		isolateEmulator: instancetype.CPU.IsolateEmulatorThread,
-		ioThreads:       count(instancetype.IOThreads.SupplementalPoolThreadCount),
-		encrypted:       instancetype.LaunchSecurity.Encrypted(),
-		guest:           instancetype.Memory.Guest.OrZero(),
-		hugepageSize:    instancetype.Memory.Hugepages.PageSize,
-	}
-	if percent := instancetype.Memory.OvercommitPercent; percent > 0 && percent <= 100 {
-		// KubeVirt works this out in single precision.
-		share := 1 - float32(percent)/100
-		s.requests.memory = int64(float32(s.guest) * share)
-	}
-	s.addDevices(instancetype.GPUs, instancetype.HostDevices)
-	s.addAnnotations(instancetype.Annotations)
-	return s
-}
-
-// With returns the shape after KubeVirt has applied an instancetype's.
-func (s Shape) With(instancetype Shape) Shape {
-	s.vCPUs, s.guest = instancetype.vCPUs, instancetype.guest
-	s.requests.memory = cmp.Or(instancetype.requests.memory, s.requests.memory)
-	s.hugepageSize = cmp.Or(instancetype.hugepageSize, s.hugepageSize)
-	s.ioThreads = max(s.ioThreads, instancetype.ioThreads)
-	s.hookSidecars = max(s.hookSidecars, instancetype.hookSidecars)
-	s.devices = slices.Concat(s.devices, instancetype.devices)
-	s.dedicated = s.dedicated || instancetype.dedicated
-	s.isolateEmulator = s.isolateEmulator || instancetype.isolateEmulator
-	s.evenParity = s.evenParity || instancetype.evenParity
-	s.encrypted = s.encrypted || instancetype.encrypted
-	s.vfio = s.vfio || instancetype.vfio
-	return s
-}
-
-func count(n int64) int64 { return min(max(n, 0), maxCount) }
-
-func isFalse(flag *bool) bool { return flag != nil && !*flag }
+func count[T int16 | int32](n int64) T { return T(min(max(n, 0), maxCount)) }

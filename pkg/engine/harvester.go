@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"strconv"
 	"strings"
@@ -10,14 +11,51 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
+// mutate does what Harvester's mutator does to the fields that are read, in its order. old is nil on a create.
+func mutate(cluster *state.Cluster, vm, old *object.VM) {
+	spec, creating := templateSpec(vm), templateSpec(old) == nil
+	if creating || sizingChanged(vm, old) {
+		overcommit(cluster, vm.Annotations, &spec.Domain)
+	}
+	if creating && !cluster.HarvesterBefore(8) {
+		limitForkliftImport(vm)
+	}
+	if cpu := &spec.Domain.CPU; !cluster.HarvesterBefore(7) {
+		cpu.Cores, cpu.Sockets, cpu.Threads = cmp.Or(cpu.Cores, 1), cmp.Or(cpu.Sockets, 1), cmp.Or(cpu.Threads, 1)
+	}
+	// Whatever strategy a halted VM is given, it gets the one that it last ran with.
+	if old != nil && old.Halted() && !vm.Halted() && vm.Spec.Running == nil {
+		vm.Spec.RunStrategy = cmp.Or(vm.Annotations["harvesterhci.io/vmRunStrategy"], "RerunOnFailure")
+	}
+	if spec.TerminationGracePeriodSeconds == nil {
+		spec.TerminationGracePeriodSeconds = new(cluster.GracePeriod)
+	}
+}
+
+// limitForkliftImport gives limits to a VM that Forklift made without any. No requests are derived from them.
+func limitForkliftImport(vm *object.VM) {
+	domain := &templateSpec(vm).Domain
+	for _, label := range [...]string{"migration", "plan", "vmID"} {
+		if _, marked := vm.Labels[label]; !marked || len(domain.Resources.Limits) > 0 {
+			return
+		}
+	}
+	domain.Resources.Limits = map[string]object.Quantity{"memory": domain.GuestMemory().Guest}
+	if cpu := domain.CPU; cpu.Cores > 0 || cpu.Sockets > 0 || cpu.Threads > 0 {
+		domain.Resources.Limits["cpu"] = quantity(max(cpu.Cores, 1) * max(cpu.Sockets, 1) * max(cpu.Threads, 1))
+	}
+}
+
 // sizingChanged reports whether Harvester's mutator derives the requests and the guest memory anew.
 func sizingChanged(vm, old *object.VM) bool {
 	now, before := &templateSpec(vm).Domain, &templateSpec(old).Domain
-	return now.Resources.Limits["cpu"].MilliOrZero() != before.Resources.Limits["cpu"].MilliOrZero() ||
-		now.Resources.Limits["memory"].OrZero() != before.Resources.Limits["memory"].OrZero() ||
+	cpu, memory := now.Resources.Limits["cpu"].MilliOrZero(), now.Resources.Limits["memory"].OrZero()
+	return cpu > 0 && cpu != before.Resources.Limits["cpu"].MilliOrZero() ||
+		memory > 0 && memory != before.Resources.Limits["memory"].OrZero() ||
 		vm.Annotations[object.AnnotationReservedMemory] != old.Annotations[object.AnnotationReservedMemory] ||
 		now.CPU.DedicatedCPUPlacement != before.CPU.DedicatedCPUPlacement ||
-		deviceCount(now) != deviceCount(before) || resizedOnAnyUpdate(now)
+		len(now.Devices.GPUs) != len(before.Devices.GPUs) || len(now.Devices.HostDevices) != len(before.Devices.HostDevices) ||
+		resizedOnAnyUpdate(now)
 }
 
 // resizedOnAnyUpdate is how Harvester brings a VM with devices from an earlier release up to its present arithmetic.
@@ -73,6 +111,12 @@ func overcommit(cluster *state.Cluster, annotations map[string]string, domain *o
 	if domain.Memory == nil || !hotplug {
 		memory.Guest = quantity(size - reserved)
 		domain.Memory = &memory
+	}
+	// Unless the VM asks for hotplug, Harvester leaves no room for more sockets. Before 1.9 it always writes 1.
+	if !hotplug && !cluster.HarvesterBefore(6) {
+		if domain.CPU.MaxSockets = 1; !cluster.HarvesterBefore(9) {
+			domain.CPU.MaxSockets = max(domain.CPU.Sockets, 1)
+		}
 	}
 	switch {
 	case dedicated:
