@@ -58,7 +58,7 @@ reservationSeconds: 60
 auditIntervalSeconds: 300
 
 webhook:
-  # Fail makes new and larger claims wait while no replica answers. Ignore admits them unchecked.
+  # Fail refuses new and larger VMs while no replica answers; starts still pass. Ignore admits them unchecked.
   failurePolicy: Fail
   # How long an API server waits for a verdict.
   timeoutSeconds: 10

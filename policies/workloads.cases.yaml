@@ -269,6 +269,75 @@ cases:
       [workload-labels] spec.template.metadata.labels: the required pod label "team" is missing or empty; give it a value
       [workload-limits] spec.template.spec.containers[0].resources.limits.cpu: container "app" has no cpu limit; set one
       [workload-seccomp] spec.template.spec.containers[0].securityContext.seccompProfile.type: container "app" has no seccomp profile; use RuntimeDefault or Localhost, on the container or the pod
+  - name: Harvester copies a clone's TPM and EFI state
+    base: Job
+    user: system:serviceaccount:harvester-system:harvester
+    edits: &ownedByVM
+      - {op: add, path: /metadata/ownerReferences, value: [{apiVersion: kubevirt.io/v1, kind: VirtualMachine, name: clone, uid: "1"}]}
+    verdict: allow
+  - name: Harvester creates another Job
+    base: Job
+    user: system:serviceaccount:harvester-system:harvester
+    verdict: deny
+    message: &templateFaults |-
+      [workload-labels] spec.template.metadata.labels: the required pod label "team" is missing or empty; give it a value
+      [workload-limits] spec.template.spec.containers[0].resources.limits.cpu: container "app" has no cpu limit; set one
+      [workload-seccomp] spec.template.spec.containers[0].securityContext.seccompProfile.type: container "app" has no seccomp profile; use RuntimeDefault or Localhost, on the container or the pod
+  - name: Harvester creates a Deployment that a VM owns
+    base: Deployment
+    user: system:serviceaccount:harvester-system:harvester
+    edits: *ownedByVM
+    verdict: deny
+    message: *templateFaults
+  - name: a tenant's Job has a VM as its owner
+    base: Job
+    edits: *ownedByVM
+    verdict: deny
+    message: *templateFaults
+  - name: Forklift creates a conversion pod
+    base: Pod
+    user: system:serviceaccount:forklift:forklift-controller
+    verdict: allow
+  - name: Forklift creates a populator pod
+    base: Pod
+    user: system:serviceaccount:forklift:forklift-populator-controller
+    verdict: allow
+  - name: a tenant's account has Forklift's name
+    base: Job
+    user: system:serviceaccount:tenant:forklift-controller
+    verdict: deny
+    message: *templateFaults
+  - name: the platform's namespace forklift
+    base: Deployment
+    edits:
+      - {op: add, path: /metadata/namespace, value: forklift}
+    verdict: allow
+  - name: the platform's namespace rancher-vcluster
+    base: Deployment
+    edits:
+      - {op: add, path: /metadata/namespace, value: rancher-vcluster}
+    verdict: allow
+  - name: the platform's namespace cattle-turtles-system
+    base: Deployment
+    edits:
+      - {op: add, path: /metadata/namespace, value: cattle-turtles-system}
+    verdict: allow
+  - name: the platform's namespace cattle-ui-plugin-system
+    base: Deployment
+    edits:
+      - {op: add, path: /metadata/namespace, value: cattle-ui-plugin-system}
+    verdict: allow
+  - name: the platform's namespace suse-observability
+    base: Deployment
+    edits:
+      - {op: add, path: /metadata/namespace, value: suse-observability}
+    verdict: allow
+  - name: a namespace named after Forklift's
+    base: Deployment
+    edits:
+      - {op: add, path: /metadata/namespace, value: forklift-mine}
+    verdict: deny
+    message: *templateFaults
   - name: a tenant's account has KubeVirt's name
     base: Pod
     user: system:serviceaccount:tenant:kubevirt-controller

@@ -3,6 +3,7 @@ The CEL that decides which requests reach the server. docs/failure-modes.md has 
 
 An update that could break a rule goes to exactly one of two webhooks. The one that fails closed gets what "takes"
 something new. The one that fails open gets what is otherwise "edited", so that it passes while no replica answers.
+A start is only an edit: it takes no new disk, and Kubernetes' own quota still bounds its pod.
 
 A condition that errs or runs over its cost limit refuses the request. So whatever may be absent is read as an
 optional, and a change to something too large to compare counts as taking. Each condition starts with its cheapest test.
@@ -83,6 +84,7 @@ it from the others. So does one with an exponent, which can take minutes to pars
 {{/*
 Takes the path of a domain. On any update, a stop included, Harvester raises the requests and the guest memory of an
 older VM with devices. It derives them from the limits, which stay and bound them; without a CPU limit that request stays too.
+With hotplug it asks for the guest memory less what is reserved, which is neither of the two amounts at hand.
 */}}
 {{- define "guardrails.forcedResize" -}}
 {{- $devices := include "guardrails.items" (list "oldObject" (print . ".?devices.?gpus") (print . ".?devices.?hostDevices")) -}}
@@ -92,7 +94,8 @@ older VM with devices. It derives them from the limits, which stay and bound the
 (size({{ $devices }}) > 0 && oldObject.{{ $guest }}.hasValue() && oldObject.{{ $request }} != oldObject.{{ $guest }} &&
   object.{{ $limit }}.hasValue() && !({{ include "guardrails.changed" (print . ".?resources.?limits") }}) &&
   (object.{{ . }}.?resources.?limits.?cpu.hasValue() || !({{ include "guardrails.changed" (print . ".?resources.?requests.?cpu") }})) &&
-  (object.{{ $request }} == object.{{ $guest }} || object.{{ $request }} == object.{{ $limit }}))
+  (object.{{ $request }} == object.{{ $guest }} || object.{{ $request }} == object.{{ $limit }} ||
+    object.{{ include "guardrails.annotation" "harvesterhci.io/enableCPUAndMemoryHotplug" }}.orValue('').matches('^(?i)true$')))
 {{- end }}
 
 {{/* Takes the path of the metadata that reaches the launcher pod. In a template it has no schema, and a list cannot be indexed by name. */}}
@@ -102,23 +105,6 @@ older VM with devices. It derives them from the limits, which stay and bound the
   type(object.{{ $path }}.orValue({})) == list || type(oldObject.{{ $path }}.orValue({})) == list ||
   ['hooks.kubevirt.io/hookSidecars', 'k8s.v1.cni.cncf.io/networks', 'v1.multus-cni.io/default-network'].exists(name,
     object.{{ $path }}[?name].hasValue() && {{ include "guardrails.changed" (printf "%s[?name]" $path) }}))
-{{- end }}
-
-{{/* Takes "object" or "oldObject". With startQueued, this is how pkg/object tells that a VM runs. */}}
-{{- define "guardrails.vm.runs" -}}
-({{ . }}.{{ include "guardrails.annotation" "harvesterhci.io/maintain-mode-strategy-node-name" }}.orValue('') != '' &&
-  {{ . }}.metadata.?labels[?'harvesterhci.io/maintain-mode-strategy'].orValue('').startsWith('ShutdownAndRestart') ||
-[has({{ . }}.spec.running) ? ({{ . }}.spec.running ? 'Always' : 'Halted') : {{ . }}.spec.?runStrategy.orValue('')].exists(strategy,
-  strategy == 'Manual' ? {{ . }}.?status.?created.orValue(false) && {{ . }}.status.?printableStatus.orValue('') != 'Stopped' :
-  strategy == 'RerunOnFailure' ?
-    {{ . }}.?status.?printableStatus.orValue('') != 'Stopped' || {{ . }}.status.?runStrategy.orValue('') != strategy :
-  !(strategy in ['', 'Halted'])))
-{{- end }}
-
-{{/* KubeVirt queues two requests at most. */}}
-{{- define "guardrails.vm.wasRunning" -}}
-({{ include "guardrails.vm.runs" "oldObject" }} || [oldObject.?status.?stateChangeRequests.orValue([])].exists(queue,
-  size(queue) <= 16 && queue.exists(queued, queued.action == 'Start')))
 {{- end }}
 
 {{/*
@@ -135,33 +121,56 @@ starts. The pattern allows no inner list of objects, in which an entry could hid
   {{ include "guardrails.exceeds" (list (printf $entries "texts[0]") (printf $entries "texts[1]")) }}))
 {{- end }}
 
+{{/* KubeVirt rewrites the spec in every update, and its releases differ in whether a template gets a null creationTimestamp. */}}
+{{- define "guardrails.vm.dataVolumesGained" -}}
+{{- $path := "spec.?dataVolumeTemplates" -}}
+{{- $before := include "guardrails.items" (list "oldObject" $path) -}}
+{{- $now := include "guardrails.items" (list "object" $path) -}}
+{{- $meaning := "%s.map(it, [dyn(it.?spec.orValue(null))] + ['name', 'namespace', 'labels', 'annotations'].map(field, dyn(it.?metadata[?field].orValue(null))))" -}}
+{{ include "guardrails.changed" $path }} && (size({{ $before }}) > 257 || size({{ $now }}) > 257 ||
+  {{ include "guardrails.exceeds" (list (printf $meaning $before) (printf $meaning $now)) }})
+{{- end }}
+
 {{/* The API server has raised the generation by now if, and only if, the spec has changed. */}}
 {{- define "guardrails.vm.takes" -}}
-{{- $respecified := include "guardrails.changed" "metadata.generation" -}}
 ({{ include "guardrails.vm.templatesGained" . }} ||
-({{ $respecified }} || object.{{ include "guardrails.annotation" "harvesterhci.io/maintain-mode-strategy-node-name" }}.hasValue()) &&
-  {{ include "guardrails.vm.runs" "object" }} && !{{ include "guardrails.vm.wasRunning" . }} ||
-{{ $respecified }} && (
-  {{ include "guardrails.gained" (list "spec.?dataVolumeTemplates") }} ||
+{{ include "guardrails.changed" "metadata.generation" }} && (
+  {{ include "guardrails.vm.dataVolumesGained" . }} ||
   {{ include "guardrails.changed" "spec.?instancetype.?name" }} || {{ include "guardrails.changed" "spec.?instancetype.?kind" }} ||
   {{ include "guardrails.podAnnotationsSet" "spec.?template.?metadata" }} ||
   {{ include "guardrails.instance.takes" "spec.?template.?spec" }}))
 {{- end }}
 
+{{/* The whole spec, the annotations that size a VM, and the two marks by which Harvester starts it after maintenance. */}}
 {{- define "guardrails.vm.edited" -}}
-({{ include "guardrails.changed" "metadata.generation" }} && (
-  {{ include "guardrails.changed" "spec.?template" }} || {{ include "guardrails.changed" "spec.?dataVolumeTemplates" }} ||
-  {{ include "guardrails.changed" "spec.?preference.hasValue()" }}) ||
-{{ include "guardrails.changed" (include "guardrails.annotation" "harvesterhci.io/volumeClaimTemplates") }} ||
-{{ include "guardrails.changed" (include "guardrails.annotation" "harvesterhci.io/reservedMemory") }})
+{{- $node := include "guardrails.annotation" "harvesterhci.io/maintain-mode-strategy-node-name" -}}
+({{ include "guardrails.changed" "metadata.generation" }} ||
+{{- range list "volumeClaimTemplates" "reservedMemory" "enableCPUAndMemoryHotplug" }}
+{{ include "guardrails.changed" (include "guardrails.annotation" (print "harvesterhci.io/" .)) }} ||
+{{- end }}
+object.{{ $node }}.hasValue() && ({{ include "guardrails.changed" $node }} ||
+  {{ include "guardrails.changed" "metadata.?labels[?'harvesterhci.io/maintain-mode-strategy']" }}))
 {{- end }}
 
-{{/* A stop and a start together are a start if the VM does not run: that is how KubeVirt starts one whose guest shut down. */}}
+{{/* Takes the root and the name of one of KubeVirt's accounts. */}}
+{{- define "guardrails.kubevirtAccount" -}}
+{{ printf "system:serviceaccount:%s:%s" (first .).Values.kubevirtNamespace (last .) | toJson }}
+{{- end }}
+
+{{/*
+True if a Start is newly queued. KubeVirt queues two requests at most. Its controller queues a Start only to bring back
+a VM that crashed, and only once, so that one is never judged; users' requests come from its API server.
+*/}}
+{{- define "guardrails.status.starts" -}}
+object.?status.?stateChangeRequests.hasValue() && {{ include "guardrails.changed" "?status.?stateChangeRequests" }} &&
+request.userInfo.username != {{ include "guardrails.kubevirtAccount" (list . "kubevirt-controller") }} &&
+[[dyn(oldObject.?status.?stateChangeRequests.orValue([])), object.status.stateChangeRequests]].exists(queues,
+  queues.exists(queue, size(queue) > 16) ||
+  queues[1].exists(queued, queued.action == 'Start') && !queues[0].exists(queued, queued.action == 'Start'))
+{{- end }}
+
 {{- define "guardrails.status.takes" -}}
 (has(object.status) && (
-  has(object.status.stateChangeRequests) &&
-    (size(object.status.stateChangeRequests) > 16 || object.status.stateChangeRequests.exists(queued, queued.action == 'Start')) &&
-    !{{ include "guardrails.vm.wasRunning" . }} ||
   has(object.status.volumeRequests) && {{ include "guardrails.changed" "?status.?volumeRequests" }} &&
     [[dyn(oldObject.?status.?volumeRequests.orValue([])), object.status.volumeRequests]].exists(queues, queues.exists(queue, size(queue) > 257) ||
       queues[1].exists(queued, has(queued.addVolumeOptions) && !(queued in queues[0]))) ||
@@ -174,8 +183,8 @@ KubeVirt's controller and node agent pass on only what was judged on the VM; use
 On a create the owner counts too, because the controller also makes the VMIs of replica sets.
 */}}
 {{- define "guardrails.vmi.byKubeVirt" -}}
-{{- $controller := printf "system:serviceaccount:%s:kubevirt-controller" .Values.kubevirtNamespace | toJson -}}
-{{- $handler := printf "system:serviceaccount:%s:kubevirt-handler" .Values.kubevirtNamespace | toJson -}}
+{{- $controller := include "guardrails.kubevirtAccount" (list . "kubevirt-controller") -}}
+{{- $handler := include "guardrails.kubevirtAccount" (list . "kubevirt-handler") -}}
 (oldObject != null ? request.userInfo.username in [{{ $controller }}, {{ $handler }}] :
   request.userInfo.username == {{ $controller }} &&
   object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'VirtualMachine'))
@@ -198,6 +207,15 @@ On a create the owner counts too, because the controller also makes the VMIs of 
 {{- define "guardrails.image.class" -}}
 ({{ . }}.spec.?targetStorageClassName.orValue('') != '' ? {{ . }}.spec.targetStorageClassName :
   {{ . }}.{{ include "guardrails.annotation" "harvesterhci.io/storageClassName" }}.orValue(''))
+{{- end }}
+
+{{/*
+Harvester recreates every image of a backup target before it lists any VM backup there, and chooses neither backend
+nor class for it. One refusal would hide all tenants' backups. No action in the UI makes such an image under this account.
+*/}}
+{{- define "guardrails.image.fromBackupTarget" -}}
+(oldObject == null && request.userInfo.username == 'system:serviceaccount:harvester-system:harvester' &&
+  object.?spec.?sourceType.orValue('') == 'restore')
 {{- end }}
 
 {{- define "guardrails.image.edited" -}}

@@ -92,3 +92,8 @@ in "cdi" beside "kubevirt"; anywhere else that name may be free for a tenant to 
   {{- if eq . "kubevirt" }}{{ $accounts = append $accounts "system:serviceaccount:cdi:cdi-sa" }}{{ end }}
   {{- toJson $accounts }}
 {{- end }}
+
+{{/* The namespaces of the add-on, KubeVirt and CDI, with spaces between. Takes: namespace, kubevirtNamespace. */}}
+{{- define "guardrails.policies.installedIn" }}
+  {{- list .namespace .kubevirtNamespace (ternary "cdi" "" (eq .kubevirtNamespace "kubevirt")) | compact | join " " }}
+{{- end }}

@@ -87,10 +87,10 @@ Takes: root, rule, optIn, and the text of policy and binding.
         {{- $scope := (include "guardrails.policies.scope" $config.tenants | fromYaml).variables }}
         {{- $_ := set $policy.spec "variables" (concat $scope $policy.spec.variables) }}
       {{- end }}
-      {{- /* A policy that skips system namespaces also skips ours and KubeVirt's, wherever they are. */}}
+      {{- /* A policy that skips system namespaces also skips ours, KubeVirt's and CDI's, wherever they are. */}}
       {{- range dig "namespaceSelector" "matchExpressions" list $policy.spec.matchConstraints }}
         {{- if and (eq .key "kubernetes.io/metadata.name") (eq .operator "NotIn") }}
-          {{- $_ := set . "values" (concat .values (list $.root.namespace $.root.kubevirtNamespace) | uniq) }}
+          {{- $_ := set . "values" (concat .values (include "guardrails.policies.installedIn" $.root | splitList " ") | uniq) }}
         {{- end }}
       {{- end }}
 

@@ -10,6 +10,6 @@
   {{- fail "certificates.issuerRef has no name; name an issuer, or remove issuerRef to use the chart's own" }}
 {{- end }}
 {{- if and (lt (int .replicas) 1) (eq .webhook.failurePolicy "Fail") }}
-  {{- fail "replicas is 0 and webhook.failurePolicy is Fail, so no VM could be created or started; run a replica, set the policy to Ignore, or disable the add-on" }}
+  {{- fail "replicas is 0 and webhook.failurePolicy is Fail, so no VM could be created or enlarged; run a replica, set the policy to Ignore, or disable the add-on" }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,7 @@
 {{- $common := dict "root" . "sideEffects" "None" "failurePolicy" "Ignore" "version" "v1" "timeoutSeconds" (min 3 .Values.webhook.timeoutSeconds) }}
 {{- $grace := "spec.?template.?spec.?terminationGracePeriodSeconds.hasValue()" }}
+{{- $system := include "guardrails.policies.installedIn" (dict "namespace" .Release.Namespace "kubevirtNamespace" .Values.kubevirtNamespace) | splitList " " }}
+{{- $system = concat $system (list "harvester-system" "longhorn-system" "forklift" "rancher-vcluster" "suse-observability") | uniq }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -29,7 +31,7 @@ webhooks:
   {{- include "guardrails.webhook" (merge (dict
     "name" (printf "cpu-request-%d-%s" $index $by) "path" "/mutate/cpu-request" "group" "" "resource" "pods" "operations" (list "CREATE")
     "condition" (printf "!(request.namespace in %s) && !request.namespace.matches('^(kube|cattle|fleet)-') &&\nobject.?metadata.?labels[?'kubevirt.io'].orValue('') != 'virt-launcher'"
-      (toJson (list $.Release.Namespace $.Values.kubevirtNamespace "harvester-system" "longhorn-system")))
+      (toJson $system))
   ) $common) | nindent 2 }}
     # Another webhook may add a sidecar after this one has run.
     reinvocationPolicy: IfNeeded

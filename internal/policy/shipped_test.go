@@ -160,6 +160,8 @@ func TestKubeVirtAccountsFollowItsNamespace(t *testing.T) {
 		{"kubevirt", "a", "cdi:cdi-sa", Allow},
 		{"kubevirt", "kubevirt", "kubevirt:kubevirt-operator", Allow},
 		{"kubevirt", "a", "harvester-system:kubevirt-controller", Deny},
+		{"kubevirt", "cdi", "cdi:cdi-operator", Allow},
+		{"", "cdi", "cdi:cdi-operator", Deny},
 		{"", "a", "cdi:cdi-sa", Deny},
 		{"", "kubevirt", "kubevirt:kubevirt-operator", Deny},
 	} {

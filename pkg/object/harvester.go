@@ -1,6 +1,11 @@
 package object
 
-import "strings"
+import (
+	"crypto/sha512"
+	"fmt"
+	"net/url"
+	"strings"
+)
 
 // Harvester's names.
 const (
@@ -13,6 +18,7 @@ const (
 	AnnotationMaintenanceNode = "harvesterhci.io/maintain-mode-strategy-node-name"
 	AnnotationMigratingPrefix = "harvesterhci.io/migrating"
 	LabelMaintenanceStrategy  = "harvesterhci.io/maintain-mode-strategy"
+	LabelImported             = "migration.harvesterhci.io/imported"
 	LabelUpgrade              = "harvesterhci.io/upgrade"
 
 	SettingGracePeriod   = "default-vm-termination-grace-period-seconds"
@@ -60,6 +66,7 @@ type Image struct {
 		Backend                string `json:"backend"`
 		SourceType             string `json:"sourceType"`
 		TargetStorageClassName string `json:"targetStorageClassName"`
+		URL                    string `json:"url"`
 	} `json:"spec"`
 	Status struct {
 		StorageClassName string `json:"storageClassName"`
@@ -84,4 +91,40 @@ func (i *Image) Class() (name, field string) {
 		return annotated, AnnotationField(AnnotationImageClass)
 	}
 	return i.Spec.TargetStorageClassName, "spec.targetStorageClassName"
+}
+
+// Restored reports whether the image comes from a backup target.
+func (i *Image) Restored() bool { return i.Spec.SourceType == "restore" }
+
+// Imported reports whether the image has the marks of vm-import, which anyone can copy.
+func (i *Image) Imported() bool {
+	return i.Labels[LabelImported] == "true" || i.OwnerOfKind("VirtualMachineImport") != ""
+}
+
+// GeneratedClass returns the storage class that Harvester made for the image's disks, or "". An image has no status
+// subresource, so its owner can write any class there; only a name that Harvester derives from the image counts.
+func (i *Image) GeneratedClass() string {
+	if class := i.Status.StorageClassName; class == "longhorn-"+i.Name || class == "lh-"+i.UID || class == i.classBeforeBackup() {
+		return class
+	}
+	return ""
+}
+
+// classBeforeBackup is the name that a restored image's class keeps from Harvester 1.8.2, so that backed-up disks find it.
+func (i *Image) classBeforeBackup() string {
+	if !i.Restored() {
+		return ""
+	}
+	source, err := url.Parse(i.Spec.URL)
+	if err != nil || source.Query().Get("backingImage") == "" {
+		return ""
+	}
+	name := "lh-" + strings.TrimPrefix(source.Query().Get("backingImage"), "vmi-")
+	// Longhorn shortens a longer name, and ends it with the start of its checksum.
+	const longest, stem = 40, 31
+	if len(name) > longest {
+		sum := sha512.Sum512([]byte(name))
+		return fmt.Sprintf("%s-%x", strings.TrimRight(name[:stem], "-"), sum[:4])
+	}
+	return name
 }

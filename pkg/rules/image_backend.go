@@ -42,7 +42,7 @@ func checkImageBackend(in Input, image *object.Image, s *imageBackendSettings) [
 	if len(s.Backends) > 0 && !slices.Contains(s.Backends, backend) {
 		findings = append(findings, Finding{
 			Field: "spec.backend", Key: "backend " + backend,
-			Problem: quote(backend) + " is not allowed in this namespace", Remedy: "use one of " + quoteAll(s.Backends),
+			Problem: quote(backend) + " is not allowed in this namespace", Remedy: "use one of " + quoteAll(s.Backends) + onTheImport(image),
 		})
 	}
 	if source := image.Spec.SourceType; backend == object.BackendCDI && (source == "clone" || source == "restore") {
@@ -67,7 +67,7 @@ func checkImageClass(in Input, image *object.Image, s *imageBackendSettings) []F
 		findings = append(findings, Finding{Field: field, Key: key + " " + name, Problem: problem, Remedy: remedy, Basis: basis})
 	}
 	if name != "" && len(s.StorageClasses) > 0 && !slices.Contains(s.StorageClasses, name) {
-		add("not listed", shown+" is not allowed in this namespace", "use one of "+quoteAll(s.StorageClasses))
+		add("not listed", shown+" is not allowed in this namespace", "use one of "+quoteAll(s.StorageClasses)+onTheImport(image))
 	}
 	cdi := image.Backend() == object.BackendCDI
 	switch class := in.Cluster().Class(name); {
@@ -82,6 +82,12 @@ func checkImageClass(in Input, image *object.Image, s *imageBackendSettings) []F
 		add("no modes", fmt.Sprintf("CDI knows no access mode and volume mode for %s, so the import would never start", shown),
 			"choose another class, or ask an administrator to complete its StorageProfile", object.Ref{Kind: object.KindStorageProfile, Name: name})
 	case !cdi && class.DataEngine != "v1":
+		// A restore and vm-import leave the class to the cluster's default, and Harvester then keeps the data on
+		// Longhorn v1. Their marks can be copied, so they open Longhorn to no tenant whose list leaves it out.
+		fallsBack := len(s.StorageClasses) == 0 || listsLonghornV1(in, s.StorageClasses)
+		if fallsBack && image.Restored() {
+			break
+		}
 		kind := "provisioned by " + quote(class.Provisioner)
 		if class.DataEngine != "" {
 			kind = "on Longhorn data engine " + quote(class.DataEngine)
@@ -90,7 +96,29 @@ func checkImageClass(in Input, image *object.Image, s *imageBackendSettings) []F
 		if len(s.Backends) == 0 || slices.Contains(s.Backends, object.BackendCDI) {
 			remedy = `set spec.backend to "cdi", or ` + remedy
 		}
+		if fallsBack && image.Imported() {
+			return append(findings, Finding{
+				Severity: Advice, Field: field, Key: "falls back " + name, Basis: []object.Ref{classRef(name)},
+				Problem: fmt.Sprintf("%s is %s, so the imported disk goes to Longhorn v1 instead", shown, kind),
+				Remedy:  "to choose where it goes, set spec.storageClass on the VirtualMachineImport",
+			})
+		}
 		add("not longhorn", fmt.Sprintf(`%s is %s, and backend "backingimage" works only with Longhorn v1`, shown, kind), remedy, classRef(name))
 	}
 	return findings
+}
+
+// onTheImport ends a remedy for an image whose author is vm-import, and not the person who reads the denial.
+func onTheImport(image *object.Image) string {
+	if image.Imported() {
+		return ", through spec.storageClass of the VirtualMachineImport"
+	}
+	return ""
+}
+
+func listsLonghornV1(in Input, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		class := in.Cluster().Class(name)
+		return class != nil && class.DataEngine == "v1"
+	})
 }

@@ -63,7 +63,11 @@ func checkDiskClass(in Input, m *object.Machine, s *storageClassSettings, disk o
 		shown = "the default " + shown
 	}
 	images := []string{storage.Image}
+	fellBack := false
 	if image, generated := in.ImageOfClass(class); generated {
+		// A restored or imported image may name the cluster's default class, whatever that is, and still be on Longhorn v1.
+		named := in.Cluster().Class(image.Class)
+		fellBack = named != nil && named.DataEngine != "v1"
 		// The class decides what the disk holds, whatever the annotation says.
 		images = append(images, image.Namespace+"/"+image.Name)
 		class, shown = image.Class, fmt.Sprintf("an image made from storage class %s", quote(image.Class))
@@ -76,7 +80,7 @@ func checkDiskClass(in Input, m *object.Machine, s *storageClassSettings, disk o
 			}
 		}
 	}
-	if len(s.StorageClasses) == 0 || slices.Contains(s.StorageClasses, class) {
+	if len(s.StorageClasses) == 0 || slices.Contains(s.StorageClasses, class) || fellBack && listsLonghornV1(in, s.StorageClasses) {
 		return nil
 	}
 	if storage.DefaultClass && !in.Knows(object.KindStorageClass) && class == "" || storage.Image != "" && !in.Knows(object.KindImage) && class == storage.Class {

@@ -21,12 +21,7 @@ type image struct {
 
 func summarizeImage(obj *object.Image) *image {
 	class, _ := obj.Class()
-	summary := &image{Image: Image{obj.Namespace, obj.Name, class}, created: obj.CreationTimestamp}
-	// An image has no status subresource, so its owner can write any class there.
-	if generated := obj.Status.StorageClassName; generated == "longhorn-"+obj.Name || generated == "lh-"+obj.UID {
-		summary.generatedClass = generated
-	}
-	return summary
+	return &image{Image: Image{obj.Namespace, obj.Name, class}, generatedClass: obj.GeneratedClass(), created: obj.CreationTimestamp}
 }
 
 func (s *Store) reindexImage(before, after summary) {

@@ -156,3 +156,34 @@ cases:
       - {op: add, path: /spec/backend, value: backingimage}
       - {op: add, path: /spec/targetStorageClassName, value: harvester-longhorn}
     verdict: allow
+  - name: Harvester recreates an image from a backup target, on the default class
+    base: image
+    user: system:serviceaccount:harvester-system:harvester
+    edits: &restore
+      - {op: add, path: /spec/sourceType, value: restore}
+      - {op: add, path: /spec/targetStorageClassName, value: nfs}
+    verdict: allow
+  - name: a tenant restores an image on that class
+    base: image
+    edits: *restore
+    verdict: deny
+    message: &notNFS >-
+      [vmimage-provisioners] spec.targetStorageClassName: storage class "nfs" is not allowed in namespace
+      "gcluz-us-east"; use one of "harvester-longhorn"
+  - name: Harvester exports a volume to that class for a tenant
+    base: image
+    user: system:serviceaccount:harvester-system:harvester
+    edits:
+      - {op: add, path: /spec/sourceType, value: export-from-volume}
+      - {op: add, path: /spec/targetStorageClassName, value: nfs}
+    verdict: deny
+    message: *notNFS
+  - name: vm-import is told where to choose the class
+    base: image
+    edits:
+      - {op: add, path: /metadata/labels/migration.harvesterhci.io~1imported, value: "true"}
+      - {op: add, path: /spec/targetStorageClassName, value: nfs}
+    verdict: deny
+    message: >-
+      [vmimage-provisioners] spec.targetStorageClassName: storage class "nfs" is not allowed in namespace
+      "gcluz-us-east"; use one of "harvester-longhorn", through spec.storageClass of the VirtualMachineImport

@@ -23,6 +23,12 @@ spec:
         apiVersions: [v1beta1]
         operations: [CREATE, UPDATE]
         resources: [virtualmachineimages]
+  matchConditions:
+    # Harvester chooses neither backend nor class for the images of a backup target, and one refusal would hide every VM backup there.
+    - name: not-from-a-backup-target
+      expression: >-
+        oldObject != null || request.userInfo.username != 'system:serviceaccount:harvester-system:harvester' ||
+        object.?spec.?sourceType.orValue('') != 'restore'
   variables:
     # Each ConfigMap is named after the namespace that it governs.
     - name: applies
@@ -54,6 +60,12 @@ spec:
       expression: >-
         size(variables.storageClasses) > 0 && variables.now.class != '' && !(variables.now.class in variables.storageClasses) &&
         (oldObject == null || !(variables.images[1].class in ['', variables.now.class]))
+    # vm-import makes the image, so its user chooses elsewhere.
+    - name: where
+      expression: >-
+        object.metadata.?labels[?'migration.harvesterhci.io/imported'].orValue('') == 'true' ||
+        object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'VirtualMachineImport')
+          ? ', through spec.storageClass of the VirtualMachineImport' : ''
   validations:
     - expression: "!variables.applies || !(variables.backendRefused || variables.classRefused)"
       reason: Invalid
@@ -62,11 +74,11 @@ spec:
           !variables.backendRefused ? '' :
             '[vmimage-provisioners] spec.backend: backend ' + strings.quote(variables.now.backend) +
             ' is not allowed in namespace ' + strings.quote(request.namespace) +
-            '; use one of ' + variables.backends.map(b, strings.quote(b)).join(', '),
+            '; use one of ' + variables.backends.map(b, strings.quote(b)).join(', ') + variables.where,
           !variables.classRefused ? '' :
             '[vmimage-provisioners] ' + variables.now.classField + ': storage class ' + strings.quote(variables.now.class) +
             ' is not allowed in namespace ' + strings.quote(request.namespace) +
-            '; use one of ' + variables.storageClasses.map(c, strings.quote(c)).join(', ')
+            '; use one of ' + variables.storageClasses.map(c, strings.quote(c)).join(', ') + variables.where
         ].filter(fault, fault != '').join(' | ')
       message: >-
         [vmimage-provisioners] spec: the backend or storage class is not allowed in this namespace;

@@ -18,6 +18,7 @@ spec:
             kube-system, kube-public, kube-node-lease, harvester-system, harvester-guardrails, longhorn-system, fleet-local,
             cattle-system, cattle-dashboards, cattle-monitoring-system, cattle-logging-system, cattle-fleet-system,
             cattle-fleet-local-system, cattle-fleet-clusters-system, cattle-provisioning-capi-system, cattle-capi-system,
+            cattle-turtles-system, cattle-ui-plugin-system, forklift, rancher-vcluster, suse-observability,
           ]
     resourceRules:
       - apiGroups: [""]
@@ -47,11 +48,20 @@ spec:
           'system:serviceaccount:kube-system:replication-controller',
           'system:serviceaccount:kube-system:statefulset-controller'
         ])
-    # Harvester runs this in the tenant's namespace to serve an image's download.
-    - name: not-an-image-downloader
+    # Harvester runs these in the tenant's namespace: a Deployment that serves an image's download, and from 1.9 a Job
+    # that copies the TPM and EFI state of a cloned VM.
+    - name: not-a-helper-of-harvester
       expression: >-
         request.userInfo.username != 'system:serviceaccount:harvester-system:harvester' ||
-        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'VirtualMachineImageDownloader')
+        !object.metadata.?ownerReferences.orValue([]).exists(owner,
+          owner.kind == 'VirtualMachineImageDownloader' || owner.kind == 'VirtualMachine' && request.kind.kind == 'Job')
+    # Forklift converts and fills disks in the namespace that a VM is migrated to.
+    - name: not-forklift
+      expression: >-
+        !(request.userInfo.username in [
+          'system:serviceaccount:forklift:forklift-controller',
+          'system:serviceaccount:forklift:forklift-populator-controller'
+        ])
   variables:
     - name: applies
       expression: "true"

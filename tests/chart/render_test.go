@@ -195,7 +195,7 @@ func TestImpossibleValuesAreRefused(t *testing.T) {
 		{"certificates: {provider: vault}", `certificates.provider is "vault"; use self, cert-manager or openshift`, "certificates: {provider: self}"},
 		{"certificates: {issuerRef: {name: x}}", "provider self uses no issuer", "certificates: {provider: cert-manager, issuerRef: {name: x}}"},
 		{"certificates: {provider: cert-manager, issuerRef: {kind: Issuer}}", "certificates.issuerRef has no name", "certificates: {provider: cert-manager}"},
-		{"replicas: 0", "no VM could be created or started", "{replicas: 0, webhook: {failurePolicy: Ignore}}"},
+		{"replicas: 0", "no VM could be created or enlarged", "{replicas: 0, webhook: {failurePolicy: Ignore}}"},
 	} {
 		if _, err := (sandbox.Release{Values: tc.values}).Render(t.Context(), noSchema); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%s: error = %v, want %q", tc.values, err, tc.want)

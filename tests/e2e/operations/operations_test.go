@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -123,29 +124,64 @@ func joinNetwork(name string) func(*kubevirtv1.VirtualMachineInstanceSpec) {
 	}
 }
 
+// startsOverQuota returns each way to start a VM that its quota has no room for, as a dry run.
+func (s site) startsOverQuota(t *testing.T) map[string]func(context.Context) error {
+	s.newNamespace(t, "full")
+	halted, manual := build.VM("full", "halted"), build.VM("full", "manual").Strategy(kubevirtv1.RunStrategyManual)
+	for _, obj := range []client.Object{halted.Obj(), manual.Obj(), build.Quota("full", "spent", "limits.cpu", "1")} {
+		must.Succeed(t, s.Client.Create(t.Context(), obj))
+	}
+	virtAPI := must.Value(sandbox.NewClient(s.As(sandbox.KubeVirtAPIServer)))
+	return map[string]func(context.Context) error{
+		"a start, as Harvester's mutator leaves it": func(ctx context.Context) error {
+			vm := build.Edit(halted.Obj()).Strategy(kubevirtv1.RunStrategyRerunOnFailure)
+			vm.Instance().Domain.CPU.MaxSockets, vm.Instance().Affinity = 1, &corev1.Affinity{}
+			return virtAPI.Update(ctx, vm.Obj(), client.DryRunAll)
+		},
+		"a queued start": func(ctx context.Context) error {
+			return virtAPI.Status().Update(ctx, build.Edit(manual.Obj()).Request(kubevirtv1.StartRequest).Obj(), client.DryRunAll)
+		},
+		"a mark to start after maintenance": func(ctx context.Context) error {
+			vm := build.Edit(halted.Obj()).Label(object.LabelMaintenanceStrategy, "ShutdownAndRestartAfterEnable")
+			return s.Client.Update(ctx, vm.Annotate(object.AnnotationMaintenanceNode, "node-1").Obj(), client.DryRunAll)
+		},
+	}
+}
+
 func (s site) outage(t *testing.T) {
 	ctx, namespace := t.Context(), s.newNamespace(t, "outage")
 	root, data := build.PVC("outage", "root", "", "10Gi"), build.PVC("outage", "data", "", "10Gi")
 	running, halted := build.VM("outage", "running").Running().Disk("root").Disk("data").Templates(root, data), build.VM("outage", "halted")
 	running.Finalizers = []string{hold}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node-1"}, Spec: corev1.NodeSpec{Unschedulable: true}}
-	for _, obj := range []client.Object{running.Obj(), halted.Obj(), node} {
+	typed := build.VM("outage", "typed")
+	typed.Spec.Preference = &kubevirtv1.PreferenceMatcher{Name: "linux"}
+	for _, obj := range []client.Object{running.Obj(), halted.Obj(), typed.Obj(), node} {
 		must.Succeed(t, s.Client.Create(ctx, obj))
 	}
 	controller, virtAPI := must.Value(sandbox.NewClient(s.As(sandbox.KubeVirtController))), must.Value(sandbox.NewClient(s.As(sandbox.KubeVirtAPIServer)))
 	edit := func(vm build.VMBuilder) build.VMBuilder { return build.Edit(vm.Obj()) }
 
+	starts := s.startsOverQuota(t)
+	must.Succeed(t, s.addon.AwaitEach(ctx, func(ctx context.Context) error {
+		var errs []error
+		for _, start := range starts {
+			errs = append(errs, refusedWith(start(ctx), `exceeds limits.cpu of quota "spent"`))
+		}
+		return errors.Join(errs...)
+	}))
+
 	s.killReplicas()
 
 	for what, err := range map[string]error{
-		"a new VM":        s.Client.Create(ctx, build.VM("outage", "new").Obj()),
-		"a bare VMI":      s.Client.Create(ctx, build.VM("outage", "bare").VMI()),
-		"a start":         s.Client.Update(ctx, edit(halted).Running().Obj()),
-		"a queued start":  virtAPI.Status().Update(ctx, edit(halted).Request(kubevirtv1.StartRequest).Obj()),
-		"another disk":    s.Client.Update(ctx, edit(running).Disk("more").Obj()),
-		"a hotplug":       virtAPI.Status().Update(ctx, edit(running).RequestHotplug("more").Obj()),
-		"more memory":     s.Client.Update(ctx, edit(running).Size(2, "8Gi").Obj()),
-		"another network": s.Client.Update(ctx, edit(running).With(joinNetwork("other/vlan")).Obj()),
+		"a new VM":                 s.Client.Create(ctx, build.VM("outage", "new").Obj()),
+		"a bare VMI":               s.Client.Create(ctx, build.VM("outage", "bare").VMI()),
+		"a start with a disk more": s.Client.Update(ctx, edit(halted).Running().Disk("more").Obj()),
+		"a start with more memory": s.Client.Update(ctx, edit(halted).Running().Size(2, "8Gi").Obj()),
+		"another disk":             s.Client.Update(ctx, edit(running).Disk("more").Obj()),
+		"a hotplug":                virtAPI.Status().Update(ctx, edit(running).RequestHotplug("more").Obj()),
+		"more memory":              s.Client.Update(ctx, edit(running).Size(2, "8Gi").Obj()),
+		"another network":          s.Client.Update(ctx, edit(running).With(joinNetwork("other/vlan")).Obj()),
 	} {
 		if err := refusedWith(err, "failed calling webhook"); err != nil {
 			t.Errorf("%s: %v", what, err)
@@ -158,6 +194,11 @@ func (s site) outage(t *testing.T) {
 			t.Fatalf("%s: %v", what, err)
 		}
 	}
+	for what, start := range starts {
+		passes(what, start(ctx))
+	}
+	passes("the controller's revision", controller.Patch(ctx, typed.Obj(), client.RawPatch(types.MergePatchType,
+		[]byte(`{"spec":{"preference":{"revisionName":"r"}}}`))))
 	node.Spec.Unschedulable = false
 	passes("uncordon", s.Client.Update(ctx, node))
 	passes("our own pod", s.Client.Create(ctx, build.Pod(sandbox.Namespace, "replacement")))

@@ -1,6 +1,7 @@
 package scope_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -8,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
@@ -50,13 +53,14 @@ func exemptions() (string, []row) {
 	upgradeLabel, upgradeImage := labelled("harvesterhci.io/upgrade: hvst"), annotated("harvesterhci.io/os-upgrade-image: 'True'")
 	var rows []row
 	for hook, req := range map[string]request{
-		"vms":         update(vm(), vm().Disk("a")),
-		"vm-edits":    update(vm(), vm().Grace(1)),
-		"vm-status":   update(vm(), vm().RequestHotplug("a")).ofStatus(),
-		"vmis":        update(vm().VMI(), vm().Disk("a").VMI()),
-		"vmi-edits":   update(vm().Disk("a").VMI(), vm().VMI()),
-		"images":      edit(image(), inSpec("backend: cdi")),
-		"image-edits": edit(image(), inSpec("targetStorageClassName: nfs")),
+		"vms":               update(vm(), vm().Disk("a")),
+		"vm-edits":          update(vm(), vm().Grace(1)),
+		"vm-status":         update(vm(), vm().RequestHotplug("a")).ofStatus(),
+		"vm-start-requests": update(vm(), vm().Request(start)).ofStatus(),
+		"vmis":              update(vm().VMI(), vm().Disk("a").VMI()),
+		"vmi-edits":         update(vm().Disk("a").VMI(), vm().VMI()),
+		"images":            edit(image(), inSpec("backend: cdi")),
+		"image-edits":       edit(image(), inSpec("targetStorageClassName: nfs")),
 	} {
 		with := func(changes ...string) request {
 			return request{old: patch(req.old, changes...), object: patch(req.object, changes...), subresource: req.subresource}
@@ -86,32 +90,44 @@ func runStates() (string, []row) {
 	olderWithGPU := patch(vm(), always, inDomain("devices: {gpus: [{name: g, deviceName: a}]}, memory: {guest: 3996Mi}"))
 	noCPULimit := patch(olderWithGPU, inDomain("resources: {limits: {cpu: null}}"))
 	resize := inDomain("memory: {guest: 4Gi}, resources: {requests: {cpu: 200m, memory: 4Gi}}")
+	hotplug, lessReserved := annotated(object.AnnotationHotplug+": 'True'"), inDomain("resources: {requests: {memory: 3740Mi}}")
+	older := patch(vm(), noGrace, inDomain("cpu: null, devices: {interfaces: [{name: nic, bridge: {}}]}"), inInstance("networks: [{name: nic, multus: {networkName: vlan}}]"))
+	mutated := []string{
+		inSpec("runStrategy: RerunOnFailure"),
+		inDomain("cpu: {cores: 1, sockets: 1, threads: 1, maxSockets: 1}"),
+		inDomain("devices: {interfaces: [{name: nic, binding: {name: managedtap}, macAddress: '02:00:00:00:00:01'}]}"),
+		inInstance("terminationGracePeriodSeconds: 120, affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+			"{nodeSelectorTerms: [{matchExpressions: [{key: network.harvesterhci.io/mgmt, operator: In, values: ['true']}]}]}}}"),
+	}
+	// A merge patch would drop the null.
+	withDataVolume := func(metadata string) json.RawMessage {
+		template := must.Value(yaml.YAMLToJSON([]byte("[{spec: {}, metadata: {name: a, " + metadata + "}}]")))
+		return bytes.Replace(patch(vm(), inSpec("dataVolumeTemplates: here")), []byte(`"here"`), template, 1)
+	}
 	return "run state", []row{
 		{"create", create(vm()), "vms"},
-		{"start", edit(vm(), always), "vms"},
-		{"start as the UI does", edit(in("Halted", "printableStatus: Stopped, runStrategy: Halted"), inSpec("runStrategy: RerunOnFailure")), "vms"},
-		{"start once", edit(vm(), inSpec("runStrategy: Once")), "vms"},
-		{"start from no strategy", edit(in("null", ""), always), "vms"},
-		{"start by running", update(legacy(false), legacy(true)), "vms"},
-		{"stop by running", update(legacy(true), legacy(false)), nobody},
-		{"running to Always", update(legacy(true), in("Always", "")), nobody},
-		{"stop", edit(in("Always", ""), halt), nobody},
-		{"Halted to Manual", edit(vm(), inSpec("runStrategy: Manual")), nobody},
-		{"from Manual, running", edit(in("Manual", "created: true, printableStatus: Running"), always), nobody},
-		{"from Manual, never started", edit(in("Manual", ""), always), "vms"},
-		{"from Manual, guest shut down", edit(in("Manual", "created: true, printableStatus: Stopped"), always), "vms"},
-		{"from Manual, start queued", edit(in("Manual", "stateChangeRequests: [{action: Start}]"), always), nobody},
-		{"from Manual, stop queued", edit(in("Manual", "stateChangeRequests: [{action: Stop}]"), always), "vms"},
-		{"from RerunOnFailure, running", edit(in("RerunOnFailure", "printableStatus: Running, runStrategy: RerunOnFailure"), always), nobody},
-		{"from RerunOnFailure, about to start", edit(in("RerunOnFailure", "printableStatus: Stopped, runStrategy: Halted"), always), nobody},
-		{"from RerunOnFailure, stopped", edit(in("RerunOnFailure", "printableStatus: Stopped, runStrategy: RerunOnFailure"), always), "vms"},
-		{"from Once, finished", edit(in("Once", "printableStatus: Stopped, runStrategy: Once"), always), ""},
-		{"stop for maintenance", update(patch(vm(), always, parkedLabel), patch(vm(), parkedLabel, parkedNode)), nobody},
-		{"start after maintenance", update(patch(vm(), parkedLabel, parkedNode), patch(vm(), always, parkedLabel)), nobody},
-		{"start with the maintenance label alone", edit(patch(vm(), parkedLabel), always), "vms"},
-		{"start with the maintenance annotation alone", edit(patch(vm(), parkedNode), always), "vms"},
-		{"park a stopped VM by annotation", edit(patch(vm(), parkedLabel), parkedNode), "vms"},
-		{"park a stopped VM by label", edit(patch(vm(), parkedNode), parkedLabel), "vms"},
+		{"create, running", create(vm().Running()), "vms"},
+		{"start", edit(vm(), always), "vm-edits"},
+		{"start as the UI does", edit(in("Halted", "printableStatus: Stopped, runStrategy: Halted"), inSpec("runStrategy: RerunOnFailure")), "vm-edits"},
+		{"start from no strategy", edit(in("null", ""), always), "vm-edits"},
+		{"start by running", update(legacy(false), legacy(true)), "vm-edits"},
+		{"start from Manual", edit(in("Manual", "created: true, printableStatus: Stopped"), always), "vm-edits"},
+		{"Halted to Manual", edit(vm(), inSpec("runStrategy: Manual")), "vm-edits"},
+		{"stop", edit(in("Always", ""), halt), "vm-edits"},
+		{"start with all that Harvester's mutator writes", edit(older, mutated...), "vm-edits"},
+		{"the same with more memory", edit(older, append(mutated, inDomain("resources: {limits: {memory: 8Gi}}"))...), "vms"},
+		{"start with a disk more", update(vm(), vm().Running().Disk("a")), "vms"},
+		{"start while Harvester resizes a VM with a GPU", edit(patch(olderWithGPU, halt), always, resize), "vm-edits"},
+		{"the same with hotplug and reserved memory", edit(patch(olderWithGPU, halt, hotplug), always, lessReserved), "vm-edits"},
+		{"start while KubeVirt rewrites a data volume", update(withDataVolume("creationTimestamp: null"), patch(withDataVolume(""), always)), "vm-edits"},
+		{"start with an annotation more on a data volume", update(withDataVolume(""), patch(withDataVolume("annotations: {a: b}"), always)), "vms"},
+		{"stop for maintenance", update(patch(vm(), always, parkedLabel), patch(vm(), parkedLabel, parkedNode)), "vm-edits"},
+		{"start after maintenance", update(patch(vm(), parkedLabel, parkedNode), patch(vm(), always, parkedLabel)), "vm-edits"},
+		{"park a stopped VM by annotation", edit(patch(vm(), parkedLabel), parkedNode), "vm-edits"},
+		{"park a stopped VM by label", edit(patch(vm(), parkedNode), parkedLabel), "vm-edits"},
+		{"the maintenance label alone", edit(vm(), parkedLabel), nobody},
+		{"relabel a parked VM", edit(patch(vm(), parkedLabel, parkedNode), labelled("a: b")), nobody},
+		{"unpark", update(patch(vm(), parkedLabel, parkedNode), patch(vm(), parkedLabel)), nobody},
 		{"stop while Harvester's mutator fills the template", update(
 			patch(vm(), always, noGrace, inDomain("cpu: {sockets: null, threads: 0}")),
 			patch(vm(), inDomain("cpu: {maxSockets: 1}"), inInstance("affinity: {}")),
@@ -243,7 +259,12 @@ func otherEdits() (string, []row) {
 		{"grace period", update(vm(), vm().Grace(-1)), "vm-edits"},
 		{"instancetype", edit(typed, inSpec("instancetype: {name: large}")), "vms"},
 		{"instancetype kind", edit(typed, inSpec("instancetype: {kind: VirtualMachineInstancetype}")), "vms"},
-		{"revisions", edit(typed, inSpec("instancetype: {revisionName: r}, preference: {revisionName: r}")), nobody},
+		{"the controller's revisions", edit(typed, inSpec("instancetype: {revisionName: r}, preference: {revisionName: r}")).by(sandbox.KubeVirtController), "vm-edits"},
+		{"instancetype revision", edit(typed, inSpec("instancetype: {revisionName: r}")), "vm-edits"},
+		{"preference", edit(typed, inSpec("preference: {name: windows}")), "vm-edits"},
+		{"preference kind", edit(typed, inSpec("preference: {kind: VirtualMachinePreference}")), "vm-edits"},
+		{"preference revision", edit(typed, inSpec("preference: {revisionName: r}")), "vm-edits"},
+		{"hotplug mode", edit(vm(), annotated(object.AnnotationHotplug+": 'true'")), "vm-edits"},
 		{"drop the preference", edit(typed, inSpec("preference: null")), "vm-edits"},
 	}
 }
@@ -257,9 +278,13 @@ func statusWrites() (string, []row) {
 	rows := []row{
 		{"none", edit(running, "status: null"), nobody},
 		{"routine", update(manual(), running), nobody},
-		{"start", update(manual(), manual().Request(start)), "vm-status"},
-		{"start after the guest shut down", edit(patch(running, inStatus("printableStatus: Stopped")), restart), "vm-status"},
-		{"restart", edit(running, restart), nobody},
+		{"start", update(manual(), manual().Request(start)), "vm-start-requests"},
+		{"start through KubeVirt's API server", update(manual(), manual().Request(start)).by(sandbox.KubeVirtAPIServer), "vm-start-requests"},
+		{"start after a crash", update(manual(), manual().Request(start)).by(sandbox.KubeVirtController), nobody},
+		{"start by a namesake of the controller", update(manual(), manual().Request(start)).by(sandbox.Account{Namespace: "default", Name: "kubevirt-controller"}), "vm-start-requests"},
+		{"start with a hotplug", update(manual(), manual().Request(start).RequestHotplug("a")), "vm-status"},
+		{"start after the guest shut down", edit(patch(running, inStatus("printableStatus: Stopped")), restart), "vm-start-requests"},
+		{"restart", edit(running, restart), "vm-start-requests"},
 		{"restart, second half", update(manual().Request(stop, start), manual().Request(start)), nobody},
 		{"stop", update(manual(), manual().Request(stop)), nobody},
 		{"hotplug", update(vm(), vm().RequestHotplug("a")), "vm-status"},
@@ -311,8 +336,13 @@ func instances() (string, []row) {
 func images() (string, []row) {
 	class := func(name string) string { return inSpec("targetStorageClassName: " + name) }
 	note := func(name string) string { return annotated(object.AnnotationImageClass + ": " + name) }
+	restored := patch(image(), inSpec("sourceType: restore"))
 	return "image", []row{
 		{"create", create(image()), "images"},
+		{"from a backup target", create(restored).by(sandbox.Harvester), nobody},
+		{"restored by a tenant", create(restored), "images"},
+		{"made by an action in the UI", create(image()).by(sandbox.Harvester), "images"},
+		{"turned into a restore", update(image(), restored).by(sandbox.Harvester), "images"},
 		{"backend", edit(image(), inSpec("backend: cdi")), "images"},
 		{"backend left to its default", edit(image(), inSpec("backend: null")), nobody},
 		{"source", edit(image(), inSpec("sourceType: clone")), "images"},
@@ -340,6 +370,8 @@ func mutations() (string, []row) {
 	for namespace, want := range map[string]string{
 		"named": "cpu-request-0-names", "labelled": "cpu-request-1-labels", "default": nobody, sandbox.Namespace: nobody,
 		"kube-public": nobody, "cattle-system": nobody, "fleet-local": nobody, "longhorn-system": nobody, "harvester-system": nobody,
+		"forklift": nobody, "rancher-vcluster": nobody, "suse-observability": nobody, "cattle-turtles-system": nobody,
+		"forklift-mine": "cpu-request-0-names", "cdi": "cpu-request-0-names",
 	} {
 		rows = append(rows, row{"pod in " + namespace, create(build.Pod(namespace, "a")), want})
 	}

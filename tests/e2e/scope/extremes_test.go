@@ -47,8 +47,8 @@ func extremes() (string, []row) {
 		{"a million digits", update(digits("2"), digits("1")), "vms"},
 		{"256 hotplugs, one done", update(hotplugs(256), hotplugs(255)).ofStatus(), nobody},
 		{"1100 hotplugs, one done", update(hotplugs(1100), hotplugs(1099)).ofStatus(), "vm-status"},
-		{"a long queue of stops", update(stops(17), stops(18)).ofStatus(), "vm-status"},
-		{"a start behind a long queue", update(stops(17), vm().Request(start)).ofStatus(), "vm-status"},
+		{"a long queue of stops", update(stops(17), stops(18)).ofStatus(), "vm-start-requests"},
+		{"a start behind a long queue", update(stops(17), vm().Request(start)).ofStatus(), "vm-start-requests"},
 	}
 
 	const skeleton = `{"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachine", "metadata": {"namespace": "default"}, "spec": {"template": %s}}`
@@ -63,7 +63,13 @@ func extremes() (string, []row) {
 	} {
 		rows = append(rows, row{"to " + template, update(bare("{}"), bare(template)), want}, row{"from " + template, update(bare(template), bare("{}")), want})
 	}
+	dataVolumes := func(list string) json.RawMessage {
+		return bare(`{}, "dataVolumeTemplates": [` + list + "]")
+	}
 	return "extremes", append(rows,
+		row{"a data volume without metadata", update(dataVolumes(`{"spec": {}, "metadata": null}, {"spec": {}}`), dataVolumes(`{"spec": {}}`)), "vm-edits"},
+		row{"20,000 data volumes, one dropped", update(
+			dataVolumes(strings.Repeat(`{"spec": {}},`, 20000)+`{"spec": {}}`), dataVolumes(strings.Repeat(`{"spec": {}},`, 19999)+`{"spec": {}}`)), "vms"},
 		row{"empty template filled", update(bare("{}"), vm()), "vms"},
 		row{"template emptied", update(vm(), bare("{}")), "grace-period vms"},
 	)

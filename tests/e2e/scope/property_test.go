@@ -15,6 +15,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/admission"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
@@ -55,6 +56,7 @@ func testRandomUpdates(t *testing.T, r *recorder) {
 	cfg, hooks := must.Value(config.Parse([]byte(strictest))), compile(r.validating)
 	random := generator{rand.New(rand.NewPCG(1, 2))}
 	reached, denials := map[string]int{}, map[string]int{}
+	plainStarts := 0
 	for i := range randomUpdates {
 		req := random.update()
 		fail := func(format string, args ...any) {
@@ -80,16 +82,24 @@ func testRandomUpdates(t *testing.T, r *recorder) {
 				fail("would pass in an outage: %s", denial)
 			}
 		}
+		if o.starts && !closed {
+			plainStarts++
+		}
 		switch {
-		case !closed && (o.takesDisk || o.starts):
+		case !closed && o.takesDisk:
 			fail("would pass in an outage: %+v", o)
+		case closed && onlyStartsOrStops(req):
+			fail("would be refused in an outage")
 		case name == nobody && (o.grown || !o.verdict.Allowed()):
 			fail("is never judged: %+v", o)
 		}
 	}
 
 	// The run must have tried what it claims to.
-	t.Log(reached, denials)
+	t.Log(reached, denials, plainStarts)
+	if plainStarts < 20 {
+		t.Errorf("only %d updates started a VM and failed open", plainStarts)
+	}
 	for _, hook := range hooks {
 		if reached[hook.name] < 5 {
 			t.Errorf("only %d updates reached %s", reached[hook.name], hook.name)
@@ -100,6 +110,15 @@ func testRandomUpdates(t *testing.T, r *recorder) {
 			t.Errorf("only %d updates broke %s", denials[rule.ID], rule.ID)
 		}
 	}
+}
+
+// onlyStartsOrStops reports whether the two versions differ in nothing but the means of starting a VM.
+func onlyStartsOrStops(req request) bool {
+	rest := func(obj json.RawMessage) *unstructured.Unstructured {
+		return decode(patch(obj, inSpec("running: null, runStrategy: null"), inStatus("stateChangeRequests: null"),
+			labelled(object.LabelMaintenanceStrategy+": null"), annotated(object.AnnotationMaintenanceNode+": null")))
+	}
+	return reflect.DeepEqual(rest(req.old), rest(req.object))
 }
 
 type outcome struct {

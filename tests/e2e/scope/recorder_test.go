@@ -30,7 +30,8 @@ import (
 
 const values = `config:
   tenants:
-    - {name: named, namespaces: [named, kube-public, cattle-system, fleet-local, longhorn-system, harvester-system, harvester-guardrails], cpuRequestOverride: 10m}
+    - {name: named, namespaces: [named, kube-public, cattle-system, fleet-local, longhorn-system, harvester-system, harvester-guardrails,
+        forklift, rancher-vcluster, suse-observability, cattle-turtles-system, forklift-mine, cdi], cpuRequestOverride: 10m}
     - {name: labelled, namespaceSelector: {matchLabels: {tier: trial}}, cpuRequestOverride: 10m}
 `
 
@@ -73,7 +74,10 @@ func newRecorder(t *testing.T) *recorder {
 	}
 	must.Succeed(t, r.cluster.Client.Create(t.Context(), &validating))
 	must.Succeed(t, r.cluster.Client.Create(t.Context(), &mutating))
-	for namespace, labels := range map[string]map[string]string{"named": nil, "labelled": {"tier": "trial"}, sandbox.Namespace: nil} {
+	for namespace, labels := range map[string]map[string]string{
+		"named": nil, "labelled": {"tier": "trial"}, sandbox.Namespace: nil, "forklift": nil, "forklift-mine": nil,
+		"rancher-vcluster": nil, "suse-observability": nil, "cattle-turtles-system": nil, "cdi": nil,
+	} {
 		must.Value(r.cluster.Tenant(t.Context(), namespace, labels))
 	}
 	sandbox.Await(t, func(ctx context.Context) error {

@@ -73,7 +73,11 @@ func guaranteed(pod *object.Pod) bool {
 	})
 }
 
+// platformNamespaces are those of Harvester and its add-ons that no prefix covers. The chart's condition has them too.
+var platformNamespaces = []string{object.SystemNamespace, "longhorn-system", "forklift", "rancher-vcluster", "suse-observability"}
+
 func (s *Server) isSystemNamespace(name string) bool {
-	return slices.Contains([]string{s.Namespace, s.KubeVirtNamespace, object.SystemNamespace, "longhorn-system"}, name) ||
+	return name == s.Namespace || name == s.KubeVirtNamespace || slices.Contains(platformNamespaces, name) ||
+		name == "cdi" && s.KubeVirtNamespace == "kubevirt" ||
 		strings.HasPrefix(name, "kube-") || strings.HasPrefix(name, "cattle-") || strings.HasPrefix(name, "fleet-")
 }
