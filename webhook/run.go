@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"time"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"k8s.io/client-go/util/connrotation"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -59,15 +59,11 @@ func Run(ctx context.Context, restConfig *rest.Config, options Options, log logr
 		Cache:      c.cache, TTL: options.ReservationTTL, Log: log.WithName("ledger"), OnEvent: observers.ledgerEvent,
 	})
 	server := &admission.Server{
-		Config: c.config.Current, Cache: c.cache, Ledger: reservations, Observe: observers.decision,
+		Config: c.config.Current, Cache: c.cache, Ledger: reservations, Available: c.available, Observe: observers.decision,
 		Namespace: options.Namespace, KubeVirtNamespace: options.KubeVirtNamespace, Log: log.WithName("admission"),
 	}
-	configMapsSynced, err := c.watchConfigMaps(ctx, reservations)
-	if err != nil {
-		return err
-	}
-	ready := func() bool { return server.Ready() && configMapsSynced() }
-	listener, err = listen(options.Listen, server.Handler(), ready, c.certificates, log)
+	c.cache.AddFeed("ConfigMap", c.configMapFeed(reservations))
+	listener, err = listen(options.Listen, server.Handler(), c.available, c.certificates, log)
 	if err != nil {
 		return err
 	}
@@ -96,15 +92,16 @@ func Run(ctx context.Context, restConfig *rest.Config, options Options, log logr
 
 func newComponents(restConfig *rest.Config, options Options, log logr.Logger) (*components, error) {
 	c := &components{options: options, log: log}
-	scheme := runtime.NewScheme()
-	err := corev1.AddToScheme(scheme)
-	if err != nil {
-		return nil, err
+	// Without this, client-go would keep using a connection to a dead API server for 45 seconds.
+	dial := restConfig.Dial
+	if dial == nil {
+		dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext
 	}
+	connections := connrotation.NewDialer(dial)
+	restConfig.Dial = connections.DialContext
+	var err error
 	c.manager, err = manager.New(restConfig, manager.Options{
-		Scheme:                 scheme,
 		Logger:                 log,
-		Cache:                  cache.Options{DefaultNamespaces: map[string]cache.Config{options.Namespace: {}}},
 		Metrics:                metricsserver.Options{BindAddress: options.MetricsListen},
 		HealthProbeBindAddress: options.ProbeListen,
 	})
@@ -124,6 +121,7 @@ func newComponents(restConfig *rest.Config, options Options, log logr.Logger) (*
 		log.Error(err, "Could not read all of an object", "kind", ref.Kind, "namespace", ref.Namespace, "name", ref.Name)
 	}
 	c.cache = cluster.NewCache(client)
+	c.cache.Log, c.cache.CloseConnections = log.WithName("cache"), connections.CloseAll
 	c.config = liveconfig.New(c.clientset.CoreV1().ConfigMaps(options.Namespace), log.WithName("config"))
 	if options.CertDir != "" {
 		c.certificates, err = certs.Mounted(options.CertDir)
@@ -133,30 +131,12 @@ func newComponents(restConfig *rest.Config, options Options, log logr.Logger) (*
 	return c, err
 }
 
-// watchConfigMaps feeds the configuration and the ledgers from one informer.
-func (c *components) watchConfigMaps(ctx context.Context, reservations *ledger.Ledger) (synced func() bool, err error) {
-	informer, err := c.manager.GetCache().GetInformer(ctx, &corev1.ConfigMap{})
-	if err != nil {
-		return nil, fmt.Errorf("watching ConfigMaps: %w", err)
+// available says why this replica can give no verdict, or returns nil.
+func (c *components) available() error {
+	if c.config.Current() == nil {
+		return cluster.ErrNotListed
 	}
-	observe := func(obj any, deleted bool) {
-		if missed, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
-			obj = missed.Obj
-		}
-		if configMap, ok := obj.(*corev1.ConfigMap); ok {
-			c.config.Observe(configMap)
-			reservations.Observe(configMap, deleted)
-		}
-	}
-	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(obj any) { observe(obj, false) },
-		UpdateFunc: func(_, obj any) { observe(obj, false) },
-		DeleteFunc: func(obj any) { observe(obj, true) },
-	})
-	if err != nil {
-		return nil, err
-	}
-	return registration.HasSynced, nil
+	return c.cache.Available()
 }
 
 // everyReplica runs whether or not this replica leads.

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -23,31 +24,77 @@ const (
 	patience = time.Second
 )
 
-// ErrBehind means that a watch did not catch up in time.
-var ErrBehind = errors.New("the cache is behind the API server")
+var (
+	// ErrBehind means that a watch did not catch up in time.
+	ErrBehind = errors.New("the cache is behind the API server")
+	// ErrNotListed means that some kind has not been listed since contact with the API server was made.
+	ErrNotListed = errors.New("the guardrails are still reading the cluster's state")
+)
 
-// Cache is a store that follows the cluster.
+// Cache is a store that follows the cluster. Set its fields before it is started.
 type Cache struct {
 	*state.Store
 	Client *Client
-	synced atomic.Bool
+	Log    logr.Logger
+	// CloseConnections is called while the API server is silent, so that the next try can reach another.
+	CloseConnections func()
+
+	feeds       []*feed
+	kinds       map[object.Kind]*feed
+	lastContact atomic.Pointer[time.Time]
+	synced      atomic.Bool
 }
 
 // NewCache returns a cache that is empty until it is started.
-func NewCache(client *Client) *Cache { return &Cache{Store: state.New(), Client: client} }
+func NewCache(client *Client) *Cache {
+	c := &Cache{Store: state.New(), Client: client, CloseConnections: func() {}, kinds: map[object.Kind]*feed{}}
+	for _, t := range object.Types() {
+		c.AddFeed(string(t.Kind), func(ctx context.Context, watching func()) error {
+			return client.follow(ctx, c.Store, t.Kind, watching)
+		})
+		c.kinds[t.Kind] = c.feeds[len(c.feeds)-1]
+	}
+	return c
+}
+
+// AddFeed has the cache run a feed beside its own, and wait for it too. Call it before Start.
+func (c *Cache) AddFeed(name string, run Feed) {
+	c.feeds = append(c.feeds, &feed{name: name, run: run})
+}
 
 // Start follows the cluster until the context ends.
 func (c *Cache) Start(ctx context.Context) error {
-	var feeds sync.WaitGroup
-	for _, t := range object.Types() {
-		feeds.Go(func() { feed{t.Kind, c.Client, c.Store}.run(ctx) })
-	}
-	wait.UntilWithContext(ctx, func(context.Context) { c.Expire(time.Now(), memory) }, expiryInterval)
-	feeds.Wait()
+	go wait.UntilWithContext(ctx, func(context.Context) { c.Expire(time.Now(), memory) }, expiryInterval)
+	c.keepContact(ctx)
 	return nil
 }
 
-// Synced reports whether every kind has been listed, or found not to be served.
+// Available returns nil if the cache is in contact with the API server and has listed everything since.
+func (c *Cache) Available() error {
+	if c.lastContact.Load() != nil && !c.InContact() {
+		return ErrNoContact
+	}
+	if slices.ContainsFunc(c.feeds, func(f *feed) bool { return !f.listed.Load() }) {
+		return ErrNotListed
+	}
+	return nil
+}
+
+// Watching reports whether each kind has an open watch. Only then can the cache's version of a kind be compared
+// with one from the API server.
+func (c *Cache) Watching(kinds ...object.Kind) bool {
+	return c.InContact() && !slices.ContainsFunc(kinds, func(kind object.Kind) bool { return !c.kinds[kind].watching.Load() })
+}
+
+// Interruptions returns a number that grows whenever a watch of one of the kinds ends or fails to start.
+func (c *Cache) Interruptions(kinds ...object.Kind) (total uint64) {
+	for _, kind := range kinds {
+		total += c.kinds[kind].ends.Load()
+	}
+	return total
+}
+
+// Synced reports whether every kind has been listed at least once, or found not to be served.
 func (c *Cache) Synced() bool {
 	if !c.synced.Load() {
 		c.Read("", func(view *state.View) {
@@ -93,7 +140,7 @@ func (c *Cache) confirm(ctx context.Context, ref object.Ref) error {
 	}
 	err = c.Await(ctx, "", func(view *state.View) bool {
 		if live != nil {
-			return view.Version(ref.Kind) >= live.Metadata().Version()
+			return c.Watching(ref.Kind) && view.Version(ref.Kind) >= live.Metadata().Version()
 		}
 		// What the cache has now may have been created since the read.
 		_, version, found := view.Find(ref)

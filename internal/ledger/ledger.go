@@ -3,137 +3,98 @@
 package ledger
 
 import (
-	"context"
-	"errors"
-	"strings"
-	"sync"
-	"time"
+	"slices"
 
-	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
-const (
-	// NamePrefix, followed by a namespace's UID, names its ledger.
-	NamePrefix = "ledger-"
-	// Label is on every ledger. Its value is the namespace's name.
-	Label = "guardrails.harvesterhci.io/ledger"
+// guardedKinds are listed in this order, so that a VMI is seen no earlier than its VM.
+var guardedKinds = []object.Kind{object.KindVM, object.KindVMI}
 
-	sweepInterval = time.Second
-)
-
-// Reasons for a request to be tried again later.
-var (
-	ErrFull       = errors.New("too many writes are in flight in this namespace")
-	ErrRecovering = errors.New("this namespace's record of writes in flight was lost and is being rebuilt")
-)
-
-// Event is something that an operator may want to count.
-type Event string
-
-// The events.
-const (
-	Committed Event = "committed"
-	Conflict  Event = "conflict"
-	// Listed means that the cache was below the floor, and the API server was asked instead.
-	Listed Event = "listed"
-	// Expired means that an admitted write was never seen to land.
-	Expired Event = "expired"
-	Lost    Event = "lost"
-	Failed  Event = "failed"
-)
-
-// Events lists every Event.
-func Events() []Event { return []Event{Committed, Conflict, Listed, Expired, Lost, Failed} }
-
-// Options are a Ledger's dependencies. All are required.
-type Options struct {
-	ConfigMaps corev1client.ConfigMapInterface
-	Cache      *cluster.Cache
-	// TTL must be at least the API server's request timeout.
-	TTL     time.Duration
-	Log     logr.Logger
-	OnEvent func(Event)
-}
-
-// Ledger is one replica's access to the ledgers of all namespaces.
+// Ledger is the record of one namespace's writes in flight.
 type Ledger struct {
-	Options
-	mu    sync.Mutex
-	books map[string]*book
+	Version int `json:"version"`
+	// Floor is, per kind, a resourceVersion that reflects every retired entry.
+	Floor map[object.Kind]uint64 `json:"floor,omitempty"`
+	// Lost is a nonce, set from when a ledger is found damaged or deleted until
+	// all the writes that it may have admitted have landed or timed out.
+	Lost string `json:"lost,omitempty"`
+	// Entries are the reservations: writes that were admitted and have not been seen to land.
+	Entries []Entry `json:"entries,omitempty"`
+	// Waiters were told to try again because of an entry. They decide who goes first, never what is safe.
+	Waiters []Entry `json:"waiters,omitempty"`
+	// Unknown keeps the fields of a later release.
+	Unknown jsontext.Value `json:",embed"`
 }
 
-// New returns a Ledger, which must be started and be told of changes to its ConfigMaps.
-func New(options Options) *Ledger { return &Ledger{Options: options, books: map[string]*book{}} }
-
-// Judge decides on a write, given the stored state and every reservation. live says that
-// the machines in the view come from the API server rather than the cache. It may be called
-// several times, from another goroutine; the last call counts.
-type Judge func(view *state.View, live bool) (claims state.Claims, admit bool)
-
-// Reserve returns nil once the last call of judge has refused the write, or has
-// admitted it and its claims are durably recorded. After an error the write must
-// be refused, and judge may still be running.
-func (l *Ledger) Reserve(ctx context.Context, namespace, namespaceUID string, write Write, judge Judge) error {
-	w := &waiter{ctx: ctx, write: write, judge: judge, done: make(chan error, 1)}
-	l.book(namespaceUID, namespace).enqueue(ctx, w)
-	select {
-	case err := <-w.done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+// Write identifies an attempt to store an object.
+type Write struct {
+	Kind object.Kind `json:"kind"`
+	Name string      `json:"name"`
+	UID  string      `json:"uid"`
+	// Base is the resourceVersion that an update replaces, and 0 for a create.
+	Base uint64 `json:"base,omitzero"`
 }
 
-// Observe takes a ConfigMap from a watch. That saves a read before most writes,
-// and is how a replica knows that a missing ledger once existed.
-func (l *Ledger) Observe(configMap *corev1.ConfigMap, deleted bool) {
-	uid, isLedger := strings.CutPrefix(configMap.Name, NamePrefix)
-	if !isLedger {
-		return
-	}
-	b := l.book(uid, configMap.Labels[Label])
-	b.remember(configMap)
-	if deleted {
-		b.forget()
-		b.enqueue(context.Background(), nil)
-	}
+// Entry is a write and what it takes.
+type Entry struct {
+	Write
+	Claims Claims `json:"claims"`
+	// Nonce lets each replica time the entry on its own monotonic clock.
+	Nonce string `json:"nonce"`
+	// Behind is set on a waiter. It names the VMs that had an entry when it was refused, and have not landed since.
+	Behind []string `json:"behind,omitempty"`
+	// Unknown keeps the fields of a later release.
+	Unknown jsontext.Value `json:",embed"`
 }
 
-// Start retires entries and heals ledgers in namespaces that see no requests, until the context ends.
-func (l *Ledger) Start(ctx context.Context) error {
-	wait.JitterUntilWithContext(ctx, l.sweep, sweepInterval, 0.5, true)
-	return nil
+func (l *Ledger) raiseFloor(kind object.Kind, version uint64) {
+	if l.Floor == nil {
+		l.Floor = map[object.Kind]uint64{}
+	}
+	l.Floor[kind] = max(l.Floor[kind], version)
 }
 
-func (l *Ledger) sweep(ctx context.Context) {
-	if !l.Cache.Synced() {
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for uid, b := range l.books {
-		if b.orphaned() {
-			delete(l.books, uid)
-		} else if b.needsSweep() {
-			b.enqueue(ctx, nil)
+// reachedBy reports whether a view shows everything that the ledger no longer does.
+func (l *Ledger) reachedBy(view *state.View) bool {
+	return !slices.ContainsFunc(guardedKinds, func(kind object.Kind) bool { return view.Version(kind) < l.Floor[kind] })
+}
+
+// retire drops the entries whose outcome the view shows, and raises the floor to
+// match. It is safe with a view of any age, but not with one from before an etcd restore.
+func (l *Ledger) retire(view *state.View, namespace string) (changed bool) {
+	before := len(l.Entries)
+	l.Entries = slices.DeleteFunc(l.Entries, func(entry Entry) bool {
+		version, settled := entry.settledIn(view, namespace)
+		if settled {
+			l.raiseFloor(entry.Kind, version)
+			l.stopWaitingFor(entry.Name)
 		}
-	}
+		return settled
+	})
+	return len(l.Entries) < before
 }
 
-func (l *Ledger) book(uid, namespace string) *book {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	b := l.books[uid]
-	if b == nil {
-		b = &book{Options: &l.Options, uid: uid, firstSeen: map[string]time.Time{}}
-		l.books[uid] = b
+// settledIn reports whether the write has landed or never can, and a resourceVersion that shows which.
+func (w Write) settledIn(view *state.View, namespace string) (version uint64, settled bool) {
+	uid, version, found := view.Find(object.Ref{Kind: w.Kind, Namespace: namespace, Name: w.Name})
+	if found && uid == w.UID {
+		// An update is stored only on top of its base version.
+		return version, version > w.Base
 	}
-	b.name(namespace)
-	return b
+	// The object is absent. For an update it existed at Base, so a view past that has seen it go.
+	version = view.Version(w.Kind)
+	return version, view.Deleted(w.UID) || w.Base > 0 && version > w.Base
+}
+
+// add replaces what an earlier attempt at the same write reserved, unless that was or may have been more.
+func (l *Ledger) add(entry Entry) {
+	l.Entries = append(slices.DeleteFunc(l.Entries, func(earlier Entry) bool {
+		understood := len(earlier.Unknown) == 0 && len(earlier.Claims.Original) == 0
+		return earlier.Write == entry.Write && understood && !earlier.Claims.Exceeds(entry.Claims.Claims)
+	}), entry)
+	l.removeWaiter(entry.Name)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
@@ -15,31 +13,44 @@ type lossError struct{ error }
 
 // startRecovery replaces a lost ledger by one that admits nothing, because the
 // lost entries stood for writes that may still land.
-func (b *book) startRecovery(ctx context.Context, namespace string, stored *corev1.ConfigMap, why error) error {
-	if err := b.write(ctx, namespace, &Page{Lost: nonce()}, stored); err != nil {
+func (r *round) startRecovery(ctx context.Context, why error) error {
+	// A ledger that went with its namespace is not lost.
+	if err := r.checkNamespace(ctx); err != nil {
 		return err
 	}
-	b.OnEvent(Lost)
-	b.Log.Error(why, "Ledger lost; new claims wait until writes in flight have landed", "namespace", namespace, "wait", b.TTL.String())
+	r.ledger = &Ledger{Lost: newNonce()}
+	if err := r.write(ctx, r.namespace, r.ledger, r.stored); err != nil {
+		return err
+	}
+	r.OnEvent(Lost)
+	r.Log.Error(why, "Ledger lost; requests that create or grow a VM are refused until writes in flight have landed",
+		"namespace", r.namespace, "wait", r.TTL.String())
+	return r.refuseWhileRecovering()
+}
+
+func (r *round) refuseWhileRecovering() error {
+	for _, request := range r.batch {
+		request.wait = Wait{Age: r.clock.age(r.ledger.Lost), Lifetime: r.TTL}
+	}
 	return ErrRecovering
 }
 
 // finishRecovery reopens the ledger once those writes are over, with a floor that covers all of them.
-func (b *book) finishRecovery(ctx context.Context, namespace string, page *Page) (recovered bool, err error) {
-	if page.Lost == "" {
-		return false, nil
+func (r *round) finishRecovery(ctx context.Context) error {
+	if r.ledger.Lost == "" {
+		return nil
 	}
-	if !b.overdue(page.Lost) {
+	if r.clock.age(r.ledger.Lost) <= r.TTL {
 		// Another replica may reopen it first, and the watch may be slow to say so.
-		b.forget()
-		return false, ErrRecovering
+		r.markOutdated()
+		return r.refuseWhileRecovering()
 	}
 	for _, kind := range guardedKinds {
-		_, err := b.Cache.Client.List(ctx, kind, namespace, func(obj object.Object) { page.raiseFloor(kind, obj.Metadata().Version()) })
+		_, err := r.Cache.Client.List(ctx, kind, r.namespace, func(obj object.Object) { r.ledger.raiseFloor(kind, obj.Metadata().Version()) })
 		if err != nil && !errors.Is(err, cluster.ErrNotServed) {
-			return false, err
+			return err
 		}
 	}
-	page.Lost = ""
-	return true, nil
+	r.ledger.Lost, r.mustWrite = "", true
+	return nil
 }

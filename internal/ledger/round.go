@@ -2,140 +2,169 @@ package ledger
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"maps"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
-// maxExpiries bounds the live reads that one round makes requests wait for.
-const maxExpiries = 16
+const (
+	// roundTimeout leaves time to list a large namespace. Requests leave by their own deadlines.
+	roundTimeout = 30 * time.Second
+	// maxExpiries bounds the live reads that one round makes requests wait for.
+	maxExpiries = 16
+)
 
-// round reads the ledger, judges a batch against it and writes it back, once.
-// The verdicts hold only if it returns nil.
-func (b *book) round(ctx context.Context, namespace string, batch []*waiter) error {
-	if len(batch) == 0 && !b.owns(namespace) {
+// countedKinds say what a namespace has and uses. A round takes them from the cache only while they are watched.
+var countedKinds = slices.Concat(guardedKinds, []object.Kind{object.KindQuota, object.KindPVC, object.KindPod})
+
+var errInterrupted = errors.New("a watch was interrupted meanwhile")
+
+// round is one attempt to read the ledger, judge a batch against it and write it back.
+type round struct {
+	*namespaceLedger
+	namespace string
+	batch     []*request
+	// interruptions is the cache's count from before anything was read.
+	interruptions uint64
+
+	ledger              *Ledger
+	stored              *corev1.ConfigMap
+	admitted, mustWrite bool
+}
+
+// runRound leaves the outcome in each request. Those hold only if it returns nil.
+func (n *namespaceLedger) runRound(ctx context.Context, namespace string, batch []*request) error {
+	r := &round{namespaceLedger: n, namespace: namespace, batch: batch, interruptions: n.Cache.Interruptions(guardedKinds...)}
+	if len(batch) == 0 && (!n.belongsTo(namespace) || !n.Cache.Watching(guardedKinds...)) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	page, stored, err := b.read(ctx)
+	for _, request := range batch {
+		request.wait, request.err = Wait{}, nil
+	}
+	err := r.run(ctx)
 	if errors.As(err, new(*lossError)) {
-		return b.startRecovery(ctx, namespace, stored, err)
-	} else if err != nil {
+		return r.startRecovery(ctx, err)
+	}
+	return err
+}
+
+func (r *round) run(ctx context.Context) (err error) {
+	if r.ledger, r.stored, err = r.read(ctx); err != nil {
 		return err
 	}
-	b.startClocks(page)
-	recovered, err := b.finishRecovery(ctx, namespace, page)
+	r.clock.track(r.ledger)
+	if err := r.finishRecovery(ctx); err != nil {
+		return err
+	}
+	if err := r.expire(ctx); err != nil {
+		return err
+	}
+	store, live, err := r.stateAtFloor(ctx)
 	if err != nil {
 		return err
 	}
-
-	expired, err := b.expire(ctx, namespace, page)
-	if err != nil {
-		return err
+	var retired bool
+	store.Read(r.namespace, func(view *state.View) {
+		retired = r.ledger.retire(view, r.namespace)
+		r.judgeBatch(view, live)
+	})
+	// A refusal takes nothing, so it does not wait for a write that a sweep can make later.
+	if r.admitted || r.mustWrite || retired && len(r.batch) == 0 {
+		return r.commit(ctx)
 	}
+	if len(r.ledger.Entries)+len(r.ledger.Waiters) == 0 && !retired {
+		r.markSwept(r.stored)
+	}
+	return nil
+}
 
-	store, live := b.Cache.Store, false
-	if len(batch) > 0 && b.Cache.Await(ctx, namespace, page.reachedBy) != nil {
-		if store, err = b.list(ctx, namespace, page); errors.As(err, new(*lossError)) {
-			return b.startRecovery(ctx, namespace, stored, err)
-		} else if err != nil {
+// expire drops the entries whose request has timed out by now, and covers whatever they did store by the floor.
+func (r *round) expire(ctx context.Context) error {
+	expired := map[string]bool{}
+	for _, entry := range r.ledger.Entries {
+		if len(expired) == maxExpiries || r.clock.age(entry.Nonce) <= r.TTL {
+			continue
+		}
+		live, err := r.Cache.Client.Get(ctx, object.Ref{Kind: entry.Kind, Namespace: r.namespace, Name: entry.Name})
+		if err != nil {
 			return err
 		}
-		live = true
+		if live != nil {
+			r.ledger.raiseFloor(entry.Kind, live.Metadata().Version())
+		}
+		r.OnEvent(Expired)
+		expired[entry.Nonce] = true
 	}
-	var retired, admitted bool
-	store.Read(namespace, func(view *state.View) {
-		retired = page.retire(view, namespace)
-		admitted = judge(view, live, page, batch)
+	waiters := len(r.ledger.Waiters)
+	r.ledger.Entries = slices.DeleteFunc(r.ledger.Entries, func(entry Entry) bool { return expired[entry.Nonce] })
+	r.ledger.Waiters = slices.DeleteFunc(r.ledger.Waiters, func(waiter Entry) bool { return r.clock.age(waiter.Nonce) > r.waiterTTL() })
+	r.mustWrite = r.mustWrite || len(expired) > 0 || len(r.ledger.Waiters) < waiters
+	return nil
+}
+
+// stateAtFloor returns the cache if that soon reaches the floor, and else a copy with the namespace listed anew.
+// A sweep judges nothing, so it needs no floor.
+func (r *round) stateAtFloor(ctx context.Context) (store *state.Store, live bool, err error) {
+	usable := func(view *state.View) bool { return r.Cache.Watching(countedKinds...) && r.ledger.reachedBy(view) }
+	if len(r.batch) == 0 || r.Cache.Await(ctx, r.namespace, usable) == nil {
+		return r.Cache.Store, false, nil
+	}
+	r.OnEvent(Listed)
+	kinds := slices.DeleteFunc(slices.Clone(countedKinds), func(kind object.Kind) bool {
+		return !slices.Contains(guardedKinds, kind) && r.Cache.Watching(kind)
 	})
-	// A refusal needs no write: it takes nothing, and one that rests on a reservation is retried.
-	if !admitted && !recovered && !expired && (!retired || len(batch) > 0) {
-		if len(page.Entries) == 0 && !retired {
-			b.markTidy(stored)
-		}
-		return nil
+	store = r.Cache.Fork(r.namespace)
+	if err := r.Cache.Client.Load(ctx, store, r.namespace, kinds...); err != nil {
+		return nil, false, err
 	}
-	return b.write(ctx, namespace, page, stored)
-}
-
-// judge takes the batch in order; each write is judged with those admitted before it.
-func judge(view *state.View, live bool, page *Page, batch []*waiter) (admitted bool) {
-	if len(batch) == 0 {
-		return false
-	}
-	for _, entry := range page.Entries {
-		view.Assume(entry.Kind, entry.Name, entry.Claims)
-	}
-	for _, w := range batch {
-		if claims, admit := w.judge(view, live); admit {
-			admitted = true
-			page.add(Entry{Write: w.write, Claims: claims, Nonce: nonce()})
-			view.Assume(w.write.Kind, w.write.Name, claims)
-		}
-	}
-	return admitted
-}
-
-// list is the slow way to a state that is at least as new as the floor.
-func (b *book) list(ctx context.Context, namespace string, page *Page) (*state.Store, error) {
-	b.OnEvent(Listed)
-	store := b.Cache.Fork(namespace)
-	if err := b.Cache.Client.Load(ctx, store, namespace, guardedKinds...); err != nil {
-		return nil, err
-	}
-	var err error
-	store.Read(namespace, func(view *state.View) {
-		if !page.reachedBy(view) {
+	store.Read(r.namespace, func(view *state.View) {
+		if !r.ledger.reachedBy(view) {
 			err = &lossError{errors.New("its floor lies in the future")}
 		}
 	})
-	return store, err
+	return store, true, err
 }
 
-// startClocks notes when this replica first saw each nonce. That is never before
-// the request began, so no clocks need to agree.
-func (b *book) startClocks(page *Page) {
-	present := make(map[string]bool, len(page.Entries)+1)
-	present[page.Lost] = true
-	for _, entry := range page.Entries {
-		present[entry.Nonce] = true
+// commit writes the ledger, and checks that what the round read is still of this cluster and this namespace.
+func (r *round) commit(ctx context.Context) error {
+	if r.interrupted() {
+		r.markOutdated()
+		return errInterrupted
 	}
-	maps.DeleteFunc(b.firstSeen, func(nonce string, _ time.Time) bool { return !present[nonce] })
-	now := time.Now()
-	for nonce := range present {
-		if _, seen := b.firstSeen[nonce]; !seen {
-			b.firstSeen[nonce] = now
-		}
+	var check errgroup.Group
+	if r.admitted {
+		// The two calls need no order: an entry in the ledger of a namespace that is gone does no harm.
+		check.Go(func() error { return r.checkNamespace(ctx) })
 	}
+	err := r.write(ctx, r.namespace, r.ledger, r.stored)
+	if checkErr := check.Wait(); checkErr != nil {
+		return checkErr
+	}
+	if err == nil && r.interrupted() {
+		return errInterrupted
+	}
+	return err
 }
 
-func (b *book) overdue(nonce string) bool { return time.Since(b.firstSeen[nonce]) > b.TTL }
-
-// expire drops the entries whose request has timed out by now, and covers whatever they did store by the floor.
-func (b *book) expire(ctx context.Context, namespace string, page *Page) (bool, error) {
-	expired := map[string]bool{}
-	for _, entry := range page.Entries {
-		if len(expired) == maxExpiries || !b.overdue(entry.Nonce) {
-			continue
-		}
-		live, err := b.Cache.Client.Get(ctx, object.Ref{Kind: entry.Kind, Namespace: namespace, Name: entry.Name})
-		if err != nil {
-			return false, err
-		}
-		if live != nil {
-			page.raiseFloor(entry.Kind, live.Metadata().Version())
-		}
-		b.OnEvent(Expired)
-		expired[entry.Nonce] = true
-	}
-	page.Entries = slices.DeleteFunc(page.Entries, func(entry Entry) bool { return expired[entry.Nonce] })
-	return len(expired) > 0, nil
+// interrupted reports whether etcd can have been restored since the round began.
+func (r *round) interrupted() bool {
+	return r.Cache.Interruptions(guardedKinds...) != r.interruptions || !r.Cache.InContact()
 }
 
-func nonce() string { return rand.Text()[:12] }
+// checkNamespace asks the API server, because a request names its namespace but not the UID. A replica that has
+// not yet seen the namespace deleted and created anew would otherwise use another ledger than the rest.
+func (r *round) checkNamespace(ctx context.Context) error {
+	live, err := r.Cache.Client.Get(ctx, object.Ref{Kind: object.KindNamespace, Name: r.namespace})
+	if err == nil && (live == nil || live.Metadata().UID != r.uid) {
+		return ErrNamespaceChanged
+	}
+	return err
+}

@@ -26,12 +26,13 @@ var errNoNamespace = errors.New("its namespace does not exist")
 // sharingRules judge what a namespace shares, and so can lose a race.
 var sharingRules = []string{"pvc-single-writer", "vm-quota"}
 
-// trial is one request on its way to a verdict.
-type trial struct {
-	config    *config.Config
-	request   *engine.Request
-	namespace string
-	dryRun    bool
+// pendingRequest is one request on its way to a verdict.
+type pendingRequest struct {
+	config         *config.Config
+	request        *engine.Request
+	object         object.Ref
+	write          ledger.Write
+	create, dryRun bool
 	// confirmed are the objects on which the cache has been checked against the API server.
 	confirmed []object.Ref
 }
@@ -45,24 +46,39 @@ type judgement struct {
 	reserve bool
 	// strict says that a lost race would have to be denied.
 	strict bool
-	// doubts must be confirmed before the verdict stands.
-	doubts []object.Ref
+	// nameTaken says that the request would reserve for a create that the API server is about to refuse.
+	nameTaken bool
+	// unconfirmed objects must be checked against the API server before the verdict stands.
+	unconfirmed []object.Ref
 }
 
-func (j judgement) admits() bool { return len(j.doubts) == 0 && j.verdict.Allowed() }
+func (j judgement) admits() bool {
+	return len(j.unconfirmed) == 0 && j.verdict.Allowed() && !j.nameTaken
+}
 
 func (s *Server) decide(r *http.Request, d *Decision, request *engine.Request, write ledger.Write) {
-	t := &trial{config: s.Config(), request: request, namespace: d.Object.Namespace, dryRun: d.DryRun}
-	j := s.judgeCached(t)
+	if d.Err = s.Available(); d.Err != nil {
+		if s.strictestMode(d.Object.Namespace) == rules.Deny {
+			d.Outcome, d.Unavailable = Failed, true
+		}
+		return
+	}
+	p := &pendingRequest{config: s.Config(), request: request, object: d.Object, write: write, create: d.Operation == "CREATE", dryRun: d.DryRun}
+	j := s.judgeCached(p)
 	// Most requests end here, having waited for nothing.
 	if !j.admits() || j.reserve {
 		ctx, cancel := withCallerDeadline(r)
 		defer cancel()
-		j, d.Err = s.settle(ctx, t, j, write, &d.Reserved)
+		j, d.Err = s.settle(ctx, p, j, d)
 	}
 	switch d.Verdict = j.verdict; {
+	case errors.Is(d.Err, ledger.ErrTooLarge) && j.strict:
+		d.Outcome = Denied
 	case d.Err != nil && (j.strict || !j.verdict.Allowed()):
-		d.Outcome = Failed
+		d.Outcome, d.Unavailable = Failed, s.Available() != nil
+	case j.nameTaken && j.strict:
+		// Admitting it without a reservation would not be safe: the namesake could be deleted before this write.
+		d.Outcome = Exists
 	case j.verdict.Retryable():
 		d.Outcome = Retry
 	case !j.verdict.Allowed():
@@ -70,19 +86,20 @@ func (s *Server) decide(r *http.Request, d *Decision, request *engine.Request, w
 	}
 }
 
-// settle confirms doubts, takes the reservation and waits out passing conflicts.
+// settle confirms what a verdict rests on, takes the reservation and waits out passing conflicts.
 // With an error it returns the last judgement that was made of the cache.
-func (s *Server) settle(ctx context.Context, t *trial, j judgement, write ledger.Write, reserved *bool) (judgement, error) {
-	for paused := 0; ; j = s.judgeCached(t) {
-		if j.admits() && j.reserve {
-			if j.namespaceUID == "" {
-				return j, errNoNamespace
-			}
-			*reserved = true
+func (s *Server) settle(ctx context.Context, p *pendingRequest, j judgement, d *Decision) (judgement, error) {
+	for paused := 0; ; j = s.judgeCached(p) {
+		lastTry := paused == len(pauses)
+		if j.admits() && j.namespaceUID == "" && j.reserve {
+			return j, errNoNamespace
+		} else if j.admits() && j.reserve {
+			d.Reserved = true
 			var last judgement
-			err := s.Ledger.Reserve(ctx, t.namespace, j.namespaceUID, write, func(view *state.View, live bool) (state.Claims, bool) {
-				last = t.judge(view, live)
-				return last.claims, last.admits()
+			var err error
+			d.Wait, err = s.Ledger.Reserve(ctx, p.object.Namespace, j.namespaceUID, p.write, func(view *state.View, live bool) ledger.Ruling {
+				last = p.judge(view, live)
+				return ledger.Ruling{Claims: last.claims, Admit: last.admits(), WillRetry: lastTry && last.waitsForReservation()}
 			})
 			if err != nil {
 				return j, err
@@ -90,12 +107,12 @@ func (s *Server) settle(ctx context.Context, t *trial, j judgement, write ledger
 			j = last
 		}
 		switch {
-		case len(j.doubts) > 0:
-			if err := s.Cache.Confirm(ctx, j.doubts...); err != nil {
+		case len(j.unconfirmed) > 0:
+			if err := s.Cache.Confirm(ctx, j.unconfirmed...); err != nil {
 				return j, err
 			}
-			t.confirmed = append(t.confirmed, j.doubts...)
-		case j.verdict.Retryable() && paused < len(pauses) && !t.dryRun && ctx.Err() == nil:
+			p.confirmed = append(p.confirmed, j.unconfirmed...)
+		case j.verdict.Retryable() && !j.nameTaken && !lastTry && !p.dryRun && ctx.Err() == nil:
 			time.Sleep(pauses[paused])
 			paused++
 		default:
@@ -104,47 +121,58 @@ func (s *Server) settle(ctx context.Context, t *trial, j judgement, write ledger
 	}
 }
 
-func (s *Server) judgeCached(t *trial) (j judgement) {
-	s.Cache.Read(t.namespace, func(view *state.View) { j = t.judge(view, false) })
+func (j judgement) waitsForReservation() bool {
+	return j.verdict.Retryable() && j.verdict.RetryAfter() > 0 && !j.nameTaken
+}
+
+func (s *Server) judgeCached(p *pendingRequest) (j judgement) {
+	s.Cache.Read(p.object.Namespace, func(view *state.View) { j = p.judge(view, false) })
 	return j
 }
 
-func (t *trial) judge(view *state.View, live bool) judgement {
-	j := judgement{verdict: engine.Judge(t.config, view, t.request, time.Now())}
-	doubt := func(refs ...object.Ref) {
+func (p *pendingRequest) judge(view *state.View, live bool) judgement {
+	j := judgement{verdict: engine.Judge(p.config, view, p.request, time.Now())}
+	confirm := func(refs ...object.Ref) {
 		for _, ref := range refs {
-			if !slices.Contains(t.confirmed, ref) && !slices.Contains(j.doubts, ref) {
-				j.doubts = append(j.doubts, ref)
+			if !slices.Contains(p.confirmed, ref) && !slices.Contains(j.unconfirmed, ref) {
+				j.unconfirmed = append(j.unconfirmed, ref)
 			}
 		}
 	}
 	var known bool
 	if j.namespaceUID, _, known = view.Namespace(); !known {
-		// Without its labels, the namespace's tenant and so every mode is unknown.
-		j.strict = true
-		doubt(object.Ref{Kind: object.KindNamespace, Name: t.namespace})
+		// Without its labels, the namespace could belong to any tenant.
+		j.strict = strictestOf(p.config.Profiles()...) == rules.Deny
+		confirm(object.Ref{Kind: object.KindNamespace, Name: p.object.Namespace})
 	}
-	if !t.dryRun {
-		profile := engine.Profile(t.config, view, t.namespace)
+	if !p.dryRun {
+		profile := engine.Profile(p.config, view, p.object.Namespace)
 		var grown bool
-		j.claims, grown = t.request.Claims(view)
+		j.claims, grown = p.request.Claims(view)
 		for _, id := range sharingRules {
 			mode := profile.Rule(id).Mode
 			j.reserve = j.reserve || grown && mode != rules.Disabled
 			j.strict = j.strict || grown && mode == rules.Deny
 		}
 	}
+	if p.create && j.reserve && (j.verdict.Allowed() || j.verdict.Retryable()) {
+		_, _, j.nameTaken = view.Find(p.object)
+	}
 	if live {
+		return j
+	}
+	if j.nameTaken {
+		confirm(p.object)
 		return j
 	}
 	for i, violation := range slices.Concat(j.verdict.In(rules.Deny), j.verdict.In(rules.Warn)) {
 		if i < maxBases {
-			doubt(violation.Basis...)
+			confirm(violation.Basis...)
 		}
 	}
 	if j.reserve {
 		for _, use := range j.claims.Uses {
-			doubt(view.RecentHolders(use.Claim)...)
+			confirm(view.RecentHolders(use.Claim)...)
 		}
 	}
 	return j

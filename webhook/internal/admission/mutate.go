@@ -29,8 +29,15 @@ func patch[T any](operations ...operation[T]) response {
 	return response{Allowed: true, PatchType: "JSONPatch", Patch: encoded}
 }
 
-// leaveAlone is a mutator's answer to whatever it does not understand.
-func leaveAlone(*http.Request, []byte) response { return response{Allowed: true} }
+// mutator leaves alone whatever it does not understand.
+func mutator[T any](s *Server, kind object.Kind, mutate func(*http.Request, *request[T]) response) http.Handler {
+	return handle(string(kind), func(r *http.Request, req *request[T]) response {
+		if err := s.Available(); err != nil {
+			return response{unavailable: err}
+		}
+		return mutate(r, req)
+	}, func(*http.Request, []byte) response { return response{Allowed: true} })
+}
 
 // readNamespace is Read, after giving a namespace that was just created time to reach the cache.
 func (s *Server) readNamespace(r *http.Request, namespace string, read func(*state.View)) {

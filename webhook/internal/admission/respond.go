@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
@@ -11,14 +12,31 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
+// failureDelay, in seconds, lets client-go's ten retries last until a replica that is cut off has noticed.
+const failureDelay = 2
+
 func respond(d Decision) response {
 	answered := response{Allowed: d.Outcome == Allowed}
 	switch d.Outcome {
 	case Failed:
-		answered.Status = tryAgain("the guardrails cannot check this request just now: " + d.Err.Error() + "; try again shortly")
+		if d.Unavailable {
+			return response{unavailable: d.Err}
+		}
+		delay := max(d.Wait.RetryAfter(d.Wait.Lifetime-d.Wait.Age), failureDelay)
+		answered.Status = tryAgain("the guardrails cannot check this request just now: "+d.Err.Error()+"; try again shortly", delay)
 	case Retry:
-		answered.Status = tryAgain(d.Verdict.Message())
+		message := d.Verdict.Message()
+		if d.Wait.Yields {
+			message += " | an earlier write of this VM was admitted but not stored, so those who waited for it go first"
+		}
+		answered.Status = tryAgain(message, d.Wait.RetryAfter(d.Verdict.RetryAfter()))
+	case Exists:
+		answered.Status = &apierrors.NewAlreadyExists(d.Object.Kind.Type().Resource.GroupResource(), d.Object.Name).ErrStatus
 	case Denied:
+		if d.Err != nil {
+			answered.Status = refuse("[too-large] " + d.Err.Error() + "; use fewer of them, or shorter names")
+			break
+		}
 		answered.Status = invalid(d.Verdict.Message(), d.Object)
 		denials := d.Verdict.In(rules.Deny)
 		for i, line := range d.Verdict.Lines(rules.Deny) {
@@ -64,15 +82,32 @@ func invalid(message string, ref object.Ref) *metav1.Status {
 }
 
 // tryAgain is retried by client-go without its caller noticing.
-func tryAgain(message string) *metav1.Status {
+func tryAgain(message string, seconds int32) *metav1.Status {
 	return &metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests, Message: message,
-		Details: &metav1.StatusDetails{RetryAfterSeconds: 1},
+		Details: &metav1.StatusDetails{RetryAfterSeconds: seconds},
 	}
 }
 
+// refuse is a denial that comes from no rule. It has no details, or kubectl would show those instead of the message.
+func refuse(message string) *metav1.Status {
+	return &metav1.Status{Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Message: message}
+}
+
 func refuseMalformed(err error) response {
-	status := invalid("[malformed] "+err.Error()+"; correct the value", object.Ref{})
-	status.Details = nil
-	return response{Status: status}
+	return response{Status: refuse("[malformed] " + err.Error() + "; correct the value")}
+}
+
+// noteUnchecked says that a request was admitted without a full check, as loudly as the mode allows.
+func (r *response) noteUnchecked(why error, mode rules.Mode) {
+	if mode == rules.Disabled {
+		return
+	}
+	if r.AuditAnnotations == nil {
+		r.AuditAnnotations = map[string]string{}
+	}
+	r.AuditAnnotations["unchecked"] = why.Error()
+	if mode != rules.Audit {
+		r.Warnings = append(r.Warnings, "the guardrails could not fully check this request: "+why.Error())
+	}
 }

@@ -58,6 +58,10 @@ type response struct {
 	AuditAnnotations map[string]string `json:"auditAnnotations,omitempty"`
 	PatchType        string            `json:"patchType,omitempty"`
 	Patch            []byte            `json:"patch,omitempty"`
+
+	// unavailable, if set, is sent as an HTTP error in place of the response. Unlike a denial, that leaves the
+	// decision to the webhook's failure policy.
+	unavailable error
 }
 
 var errNoReview = errors.New("the body is not an " + reviewVersion + " " + reviewKind + " with a request")
@@ -104,6 +108,10 @@ func handle[T any](kind string, answer func(*http.Request, *request[T]) response
 			answered.UID = envelope.UID
 		} else {
 			http.Error(w, envelopeErr.Error(), http.StatusBadRequest)
+			return
+		}
+		if answered.unavailable != nil {
+			http.Error(w, answered.unavailable.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		writeResponse(w, buffer, answered)

@@ -57,7 +57,7 @@ func offlineServer(tb testing.TB, configuration string) *Server {
 	namespace.Labels = map[string]string{corev1.LabelMetadataName: "demo"}
 	cache.Put(state.Summarize(build.Slim(namespace)),
 		state.Summarize(build.Slim(build.Quota("demo", "q", "limits.cpu", "100", "limits.memory", "1Ti", "requests.storage", "1Ti"))))
-	return &Server{Config: func() *config.Config { return cfg }, Cache: cache, Observe: func(Decision) {}, Log: logr.Discard()}
+	return &Server{Config: func() *config.Config { return cfg }, Cache: cache, Available: func() error { return nil }, Observe: func(Decision) {}, Log: logr.Discard()}
 }
 
 func post(handler http.Handler, path, body string) *httptest.ResponseRecorder {

@@ -18,7 +18,9 @@ type Server struct {
 	// Config returns nil until a configuration has been loaded.
 	Config func() *config.Config
 	Cache  *cluster.Cache
-	Ledger *ledger.Ledger
+	Ledger *ledger.Manager
+	// Available says why no verdict can be given, or returns nil. Then Config must not return nil.
+	Available func() error
 	// Namespace is the server's own, and KubeVirtNamespace that of KubeVirt's accounts.
 	Namespace, KubeVirtNamespace string
 	// Observe hears of every validation. It must not block.
@@ -35,7 +37,9 @@ const (
 	Denied  Outcome = "denied"
 	// Retry is a 429 for a conflict that should pass by itself.
 	Retry Outcome = "retry"
-	// Failed is a 429 because no safe verdict could be reached.
+	// Exists is a 409 for a create whose name is taken.
+	Exists Outcome = "exists"
+	// Failed means that no safe verdict could be reached. It is a 429, or a 503 from a replica that is unavailable.
 	Failed Outcome = "error"
 )
 
@@ -47,23 +51,24 @@ type Decision struct {
 	DryRun          bool
 	// Reserved says that the request went through the ledger.
 	Reserved bool
-	Outcome  Outcome
+	// Wait is what the ledger said of a request that it did not admit.
+	Wait    ledger.Wait
+	Outcome Outcome
+	// Unavailable says that the request failed because this replica can judge none.
+	Unavailable bool
 	// Verdict is final only if Outcome is Allowed or Denied.
 	Verdict  engine.Verdict
 	Err      error
 	Duration time.Duration
 }
 
-// Ready reports whether verdicts can be given.
-func (s *Server) Ready() bool { return s.Cache.Synced() && s.Config() != nil }
-
-// Handler serves every admission route. It must get no request until Ready.
+// Handler serves every admission route.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /validate/virtualmachines", validator[object.VM](s))
 	mux.Handle("POST /validate/virtualmachineinstances", validator[object.VMI](s))
 	mux.Handle("POST /validate/virtualmachineimages", validator[object.Image](s))
-	mux.Handle("POST /mutate/grace-period", handle(string(object.KindVM), s.fillGracePeriod, leaveAlone))
-	mux.Handle("POST /mutate/cpu-request", handle(string(object.KindPod), s.lowerCPURequests, leaveAlone))
+	mux.Handle("POST /mutate/grace-period", mutator(s, object.KindVM, s.fillGracePeriod))
+	mux.Handle("POST /mutate/cpu-request", mutator(s, object.KindPod, s.lowerCPURequests))
 	return mux
 }

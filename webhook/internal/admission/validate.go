@@ -10,6 +10,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 func validator[T any, P interface {
@@ -43,7 +44,11 @@ func validate[T any](s *Server, r *http.Request, req *request[T], obj, old objec
 	decision.Duration = time.Since(started)
 	s.log(decision)
 	s.Observe(decision)
-	return respond(decision)
+	answered := respond(decision)
+	if decision.Outcome == Allowed && decision.Err != nil {
+		answered.noteUnchecked(decision.Err, s.strictestMode(meta.Namespace))
+	}
+	return answered
 }
 
 // validateMalformed is for a cluster whose CRDs let a value of the wrong type through.
@@ -56,6 +61,15 @@ func (s *Server) validateMalformed(r *http.Request, kind object.Kind, body []byt
 	}
 	obj, err := kind.Type().Decode(*raw.Object)
 	if err != nil {
+		mode := s.strictestMode(raw.Namespace)
+		if mode != rules.Deny {
+			answered := response{Allowed: true}
+			answered.noteUnchecked(err, mode)
+			return answered
+		}
+		if unavailable := s.Available(); unavailable != nil {
+			return response{unavailable: unavailable}
+		}
 		return refuseMalformed(err)
 	}
 	// This update mends the stored version, which counts as far as it can be read, as it does in the cache.
@@ -78,7 +92,7 @@ func (s *Server) kubevirtController() string {
 
 func (s *Server) log(d Decision) {
 	log := s.Log
-	if d.Outcome != Failed && (d.DryRun || d.Outcome == Retry || len(d.Verdict.Violations) == 0) {
+	if d.Err == nil && (d.DryRun || d.Outcome == Retry || len(d.Verdict.Violations) == 0) {
 		log = log.V(1)
 	}
 	if !log.Enabled() {

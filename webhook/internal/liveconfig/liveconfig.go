@@ -54,10 +54,15 @@ func (s *Source) Rejected() bool { return s.rejected.Load() }
 // Observe takes a ConfigMap that a watch saw change or go.
 func (s *Source) Observe(configMap *corev1.ConfigMap) {
 	if configMap.Name == Name {
-		select {
-		case s.changed <- struct{}{}:
-		default:
-		}
+		s.Reload()
+	}
+}
+
+// Reload has the configuration read again soon.
+func (s *Source) Reload() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
 	}
 }
 
@@ -146,7 +151,7 @@ func (s *Source) saveLastGood(ctx context.Context, text string) error {
 	}
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		// Another replica saved first. Look again, without calling it an error.
-		s.Observe(source)
+		s.Reload()
 		return nil
 	}
 	return err

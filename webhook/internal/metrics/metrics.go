@@ -59,6 +59,9 @@ func (m *Metrics) startAtZero() {
 			}
 		}
 	}
+	for _, kind := range []object.Kind{object.KindVM, object.KindVMI} {
+		m.requests.WithLabelValues(string(kind), "CREATE", string(admission.Exists), "false")
+	}
 	for _, rule := range rules.All() {
 		if rule.IsCEL() {
 			continue
