@@ -30,6 +30,9 @@ type Options struct {
 	KubeVirt string
 	// Without lists API groups whose CRDs and seed objects are left out.
 	Without []string
+	// APIServers is how many share the one etcd. The default is one. The cluster's own clients use the first, and
+	// the add-on's replicas take turns, starting with the second.
+	APIServers int
 	// APIServerArgs come last on the command line. An --authorization-config replaces plain RBAC.
 	APIServerArgs []string
 	// KeepOrphans leaves out the garbage collector, for a test that makes its writes itself.

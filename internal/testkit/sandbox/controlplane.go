@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -33,9 +35,15 @@ const (
 )
 
 type controlPlane struct {
-	kubernetes                    tools.Tool
-	etcdAddress, apiServerAddress string
-	apiServer, controllerManager  *Process
+	kubernetes                   tools.Tool
+	etcdAddress, etcdPeerAddress string
+	etcd, controllerManager      *Process
+	apiServers                   []apiServer
+}
+
+type apiServer struct {
+	address string
+	process *Process
 }
 
 func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
@@ -43,17 +51,12 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 		return err
 	}
 	c.progress("Starting %s and %s", tools.Etcd, c.plane.kubernetes)
-	var peerAddress string
-	if err := c.site.assign(&c.plane.etcdAddress, &peerAddress, &c.plane.apiServerAddress); err != nil {
-		return err
+	c.plane.apiServers = make([]apiServer, max(c.options.APIServers, 1))
+	addresses := []*string{&c.plane.etcdAddress, &c.plane.etcdPeerAddress}
+	for i := range c.plane.apiServers {
+		addresses = append(addresses, &c.plane.apiServers[i].address)
 	}
-	clientURL, peerURL := "http://"+c.plane.etcdAddress, "http://"+peerAddress
-	etcd, err := c.run(ctx, tools.Etcd, "etcd",
-		"--data-dir="+c.site.path("etcd"), "--unsafe-no-fsync",
-		"--listen-client-urls="+clientURL, "--advertise-client-urls="+clientURL,
-		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
-		"--heartbeat-interval=20", "--election-timeout=200")
-	if err != nil {
+	if err := c.site.assign(addresses...); err != nil {
 		return err
 	}
 	if err := c.writeCredentials(); err != nil {
@@ -62,10 +65,10 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 	if err := c.connect(); err != nil {
 		return err
 	}
-	if err := etcd.Await(ctx, func(ctx context.Context) error { return probe(ctx, clientURL+"/health") }); err != nil {
+	if err := c.startEtcd(ctx); err != nil {
 		return err
 	}
-	return c.StartAPIServer(ctx)
+	return c.startAPIServers(ctx)
 }
 
 func (c *Cluster) run(ctx context.Context, tool tools.Tool, program string, args ...string) (*Process, error) {
@@ -96,7 +99,7 @@ func (c *Cluster) writeCredentials() error {
 		return err
 	}
 	c.Config = &rest.Config{
-		Host:            "https://" + c.plane.apiServerAddress,
+		Host:            "https://" + c.plane.apiServers[0].address,
 		BearerToken:     rand.Text(),
 		TLSClientConfig: rest.TLSClientConfig{CAData: servingCert},
 		QPS:             -1,
@@ -125,9 +128,31 @@ func WriteKubeconfig(config *rest.Config, path string) error {
 	}, path)
 }
 
-// StartAPIServer starts the API server after KillAPIServer, on the same address and data, and waits until it is ready.
-func (c *Cluster) StartAPIServer(ctx context.Context) error {
-	host, port, err := net.SplitHostPort(c.plane.apiServerAddress)
+// Configs returns the administrator's config for each API server. The first is Config.
+func (c *Cluster) Configs() []*rest.Config {
+	var configs []*rest.Config
+	for _, server := range c.plane.apiServers {
+		config := rest.CopyConfig(c.Config)
+		config.Host = "https://" + server.address
+		configs = append(configs, config)
+	}
+	return configs
+}
+
+func (c *Cluster) startAPIServers(ctx context.Context) error {
+	var starting errgroup.Group
+	for index := range c.plane.apiServers {
+		starting.Go(func() error { return c.startAPIServer(ctx, index) })
+	}
+	return starting.Wait()
+}
+
+// StartAPIServer starts the first API server after KillAPIServer, on the same address and data, and waits until it is ready.
+func (c *Cluster) StartAPIServer(ctx context.Context) error { return c.startAPIServer(ctx, 0) }
+
+func (c *Cluster) startAPIServer(ctx context.Context, index int) error {
+	server := &c.plane.apiServers[index]
+	host, port, err := net.SplitHostPort(server.address)
 	if err != nil {
 		return err
 	}
@@ -150,25 +175,32 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 	if !slices.ContainsFunc(c.options.APIServerArgs, func(arg string) bool { return strings.HasPrefix(arg, "--authorization-") }) {
 		args = append(args, "--authorization-mode=RBAC")
 	}
-	if c.plane.apiServer, err = c.run(ctx, c.plane.kubernetes, "kube-apiserver", append(args, c.options.APIServerArgs...)...); err != nil {
+	if server.process, err = c.run(ctx, c.plane.kubernetes, "kube-apiserver", append(args, c.options.APIServerArgs...)...); err != nil {
 		return err
 	}
-	return c.plane.apiServer.Await(ctx, func(ctx context.Context) error {
-		return c.Clientset.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+	client, err := discovery.NewDiscoveryClientForConfig(c.Configs()[index])
+	if err != nil {
+		return err
+	}
+	return server.process.Await(ctx, func(ctx context.Context) error {
+		return client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	})
 }
 
-// KillAPIServer ends the API server with SIGKILL.
-func (c *Cluster) KillAPIServer() { c.plane.apiServer.Kill() }
+// KillAPIServer ends the first API server with SIGKILL.
+func (c *Cluster) KillAPIServer() { c.APIServer().Kill() }
 
 // RestartAPIServer is KillAPIServer followed by StartAPIServer.
-func (c *Cluster) RestartAPIServer(ctx context.Context) error {
-	c.KillAPIServer()
-	return c.StartAPIServer(ctx)
+func (c *Cluster) RestartAPIServer(ctx context.Context) error { return c.RestartAPIServerAt(ctx, 0) }
+
+// RestartAPIServerAt is RestartAPIServer for any of them, in the order of Configs.
+func (c *Cluster) RestartAPIServerAt(ctx context.Context, index int) error {
+	c.plane.apiServers[index].process.Kill()
+	return c.startAPIServer(ctx, index)
 }
 
-// APIServer returns the API server's current process.
-func (c *Cluster) APIServer() *Process { return c.plane.apiServer }
+// APIServer returns the first API server's current process.
+func (c *Cluster) APIServer() *Process { return c.plane.apiServers[0].process }
 
 // startControllers must follow the CRDs: the garbage collector looks for new kinds only every 30 seconds.
 func (c *Cluster) startControllers(ctx context.Context) (err error) {
@@ -191,6 +223,3 @@ func (c *Cluster) awaitControllers(ctx context.Context) error {
 		return err
 	})
 }
-
-// EtcdURL returns the address at which etcd serves its API, for reading what was really stored.
-func (c *Cluster) EtcdURL() string { return "http://" + c.plane.etcdAddress }

@@ -24,13 +24,14 @@ type FaultProxy struct {
 
 	mu         sync.Mutex
 	middleware func(next http.Handler) http.Handler
+	partitions int
 	frozen     map[string]int
 	delays     map[string]time.Duration
 	changed    chan struct{} // closed and replaced when a hold is lifted or altered
 }
 
-func newFaultProxy(c *Cluster) (*FaultProxy, error) {
-	target, err := url.Parse(c.Config.Host)
+func newFaultProxy(c *Cluster, apiServerURL string) (*FaultProxy, error) {
+	target, err := url.Parse(apiServerURL)
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +55,9 @@ func newFaultProxy(c *Cluster) (*FaultProxy, error) {
 		},
 	}
 	server := &http.Server{ErrorLog: quiet, Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if !p.awaitHealed(request.Context()) {
+			return
+		}
 		p.mu.Lock()
 		middleware := p.middleware
 		p.mu.Unlock()
@@ -96,6 +100,29 @@ func (p *FaultProxy) FreezeWatches(resource string) (thaw func()) {
 	return sync.OnceFunc(func() { p.change(func() { p.frozen[resource]-- }) })
 }
 
+// Partition holds back every request and every watch event until heal is called, as a network that drops packets does.
+func (p *FaultProxy) Partition() (heal func()) {
+	p.change(func() { p.partitions++ })
+	return sync.OnceFunc(func() { p.change(func() { p.partitions-- }) })
+}
+
+// awaitHealed returns false if the context ends first.
+func (p *FaultProxy) awaitHealed(ctx context.Context) bool {
+	for {
+		p.mu.Lock()
+		healed, changed := p.partitions == 0, p.changed
+		p.mu.Unlock()
+		if healed {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
 // DelayWatches makes the events of a resource arrive late by a constant time. Zero ends the delay.
 func (p *FaultProxy) DelayWatches(resource string, delay time.Duration) {
 	p.change(func() { p.delays[resource] = delay })
@@ -113,7 +140,7 @@ func (p *FaultProxy) change(edit func()) {
 func (p *FaultProxy) hold(ctx context.Context, resource string, arrived time.Time) error {
 	for {
 		p.mu.Lock()
-		frozen := p.frozen[resource]+p.frozen[AllResources] > 0
+		frozen := p.frozen[resource]+p.frozen[AllResources]+p.partitions > 0
 		remaining := time.Until(arrived.Add(max(p.delays[resource], p.delays[AllResources])))
 		changed := p.changed
 		p.mu.Unlock()

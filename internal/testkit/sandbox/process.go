@@ -72,6 +72,12 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
+// Pause sends SIGSTOP, and resume SIGCONT.
+func (p *Process) Pause() (resume func()) {
+	_ = p.cmd.Process.Signal(syscall.SIGSTOP) // fails only if it has ended already
+	return func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }
+}
+
 // Stop sends SIGTERM and waits. It reports an error unless the process exits with status 0.
 func (p *Process) Stop(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, waitLimit)

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type Replica struct {
 	Faults *FaultProxy
 	// Args and Env follow the add-on's own at the next start.
 	Args, Env []string
+	// Binary, if set, takes the place of the add-on's at the next start.
+	Binary string
 
 	addon   *Addon
 	index   int
@@ -42,9 +45,14 @@ func newReplica(a *Addon, index int) (r *Replica, err error) {
 		return nil, err
 	}
 	if a.options.Faults {
-		r.Faults, err = newFaultProxy(a.cluster)
+		r.Faults, err = newFaultProxy(a.cluster, r.apiServerURL())
 	}
 	return r, err
+}
+
+func (r *Replica) apiServerURL() string {
+	configs := r.addon.cluster.Configs()
+	return configs[(r.index+1)%len(configs)].Host
 }
 
 // String returns a name such as "replica 0".
@@ -57,6 +65,7 @@ func (r *Replica) Launch() error {
 	}
 	pod, options := r.addon.currentPod(), r.addon.options
 	account := rest.CopyConfig(pod.account)
+	account.Host = r.apiServerURL()
 	if r.Faults != nil {
 		account.Host = r.Faults.url
 	}
@@ -69,7 +78,7 @@ func (r *Replica) Launch() error {
 		// A test that stops a replica does not want to wait for idle connections, unless it says so.
 		"--drain-timeout=0",
 	}
-	process, err := startProcess(r.LogFile(), slices.Concat(options.Env, r.Env), options.Binary, slices.Concat(pod.args, local, options.Args, r.Args))
+	process, err := startProcess(r.LogFile(), slices.Concat(options.Env, r.Env), cmp.Or(r.Binary, options.Binary), slices.Concat(pod.args, local, options.Args, r.Args))
 	if err != nil {
 		return err
 	}
@@ -132,6 +141,9 @@ func (r *Replica) Kill() {
 		run.Kill()
 	}
 }
+
+// Pause freezes the running process until resume is called.
+func (r *Replica) Pause() (resume func()) { return r.current.Load().Pause() }
 
 // Running reports whether the process exists.
 func (r *Replica) Running() bool {

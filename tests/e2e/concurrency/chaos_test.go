@@ -12,6 +12,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/client-go/rest"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -63,7 +64,7 @@ func (c *tally) count(err error) {
 }
 
 func TestChaos(t *testing.T) {
-	h := newHarness(t)
+	h := newCluster(t, 3).withAddon(t)
 	for seed := range scaled(1, 3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { h.testChaos(t, seed) })
 	}
@@ -91,6 +92,23 @@ func (h *harness) testChaos(t *testing.T, seed int) {
 		t.Cleanup(func() { replica.Faults.Use(nil) })
 	}
 
+	var clients []client.Client
+	for _, config := range h.Configs() {
+		c := h.impatientClient(config, rest.NoWarnings{})
+		clients = append(clients, c)
+		// Each API server learns of our webhook by itself.
+		sandbox.Await(t, func(ctx context.Context) error {
+			return denied(c.Create(ctx, build.VM(namespace, "huge").Size(1000, "4Gi").Running().Obj(), client.DryRunAll), "[vm-quota]")
+		})
+	}
+	checkHistory := func() history {
+		stored := h.history(t, namespace)
+		if len(stored.twoWriters) > 0 || stored.peakCPU > chaosMilliCPU {
+			t.Errorf("stored history: %+v", stored)
+		}
+		return stored
+	}
+
 	ctx, stop := context.WithTimeout(t.Context(), 10*time.Minute)
 	var tenants sync.WaitGroup
 	defer tenants.Wait()
@@ -98,11 +116,11 @@ func (h *harness) testChaos(t *testing.T, seed int) {
 	for i := range 8 {
 		tenants.Go(func() {
 			for d := newDice(seed, 1+i); ctx.Err() == nil; {
-				counts.count(h.randomRequest(ctx, namespace, d))
+				counts.count(randomRequest(ctx, clients[d.roll(len(clients))], namespace, d))
 			}
 		})
 	}
-	h.injectFaults(t, newDice(seed, 100), func() {
+	h.injectFaults(t, newDice(seed, 100), func() { checkHistory() }, func() {
 		for until := counts.requests.Load() + chaosStep; counts.requests.Load() < until; time.Sleep(10 * time.Millisecond) {
 			must.Succeed(t, ctx.Err())
 		}
@@ -111,19 +129,16 @@ func (h *harness) testChaos(t *testing.T, seed int) {
 	tenants.Wait()
 
 	h.awaitEntries(t, namespace, 0)
-	stored := h.history(t, namespace)
+	stored := checkHistory()
 	t.Logf("%d requests, %d stored versions, peak %dm of %dm; refused: %d for a disk, %d for the quota, %d by the second webhook; %d ledger replies lost",
 		counts.requests.Load(), stored.revisions, stored.peakCPU, chaosMilliCPU, counts.disks.Load(), counts.quotas.Load(), counts.rivals.Load(), counts.lostReplies.Load())
-	if len(stored.twoWriters) > 0 || stored.peakCPU > chaosMilliCPU {
-		t.Errorf("stored history: %+v", stored)
-	}
 	if stored.revisions < 100 || min(counts.disks.Load(), counts.quotas.Load(), counts.rivals.Load(), counts.lostReplies.Load()) == 0 {
 		t.Error("the history is too tame to prove anything")
 	}
 }
 
 // injectFaults goes through every fault, in a seeded order, letting requests pass during and after each.
-func (h *harness) injectFaults(t *testing.T, d *dice, someRequests func()) {
+func (h *harness) injectFaults(t *testing.T, d *dice, checkHistory, someRequests func()) {
 	kill := func(replica *sandbox.Replica) {
 		replica.Kill()
 		someRequests()
@@ -136,41 +151,58 @@ func (h *harness) injectFaults(t *testing.T, d *dice, someRequests func()) {
 			replica.Faults.DelayWatches(resource, 0)
 		}
 	}
-	restartAPIServer := func(*sandbox.Replica) { must.Succeed(t, h.RestartAPIServer(t.Context())) }
+	restartAPIServer := func(*sandbox.Replica) {
+		must.Succeed(t, h.RestartAPIServerAt(t.Context(), d.roll(len(h.Configs()))))
+	}
+	partition := func(replica *sandbox.Replica) {
+		defer replica.Faults.Partition()()
+		awaitUnready(t, replica)
+		someRequests()
+	}
+	restore := func(replica *sandbox.Replica) {
+		snapshot := must.Value(h.SnapshotEtcd())
+		someRequests()
+		// The restore is about to erase this part of the history.
+		checkHistory()
+		defer replica.Pause()()
+		must.Succeed(t, h.RestoreEtcd(t.Context(), snapshot))
+	}
+	// The slow faults come once for each seed.
+	slow := []func(*sandbox.Replica){restartAPIServer, partition, restore}
 	for range scaled(1, 3) {
-		faults := []func(*sandbox.Replica){
-			kill, kill, restartAPIServer,
-			delay("virtualmachines"), delay("virtualmachineinstances"), delay("configmaps"), delay(sandbox.AllResources),
-		}
+		faults := append(slow, kill, kill,
+			delay("virtualmachines"), delay("virtualmachineinstances"), delay("configmaps"), delay(sandbox.AllResources))
+		slow = nil
 		d.source.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 		for _, fault := range faults {
 			someRequests()
 			fault(h.Replicas[d.roll(len(h.Replicas))])
+			must.Succeed(t, h.AwaitEnforcing(t.Context()))
 		}
 	}
 	someRequests()
 }
 
-func (h *harness) randomRequest(ctx context.Context, namespace string, d *dice) error {
+func randomRequest(ctx context.Context, c client.Client, namespace string, d *dice) error {
 	claim, cpus := fmt.Sprint("disk-", d.roll(chaosClaims)), uint32(1+d.roll(3))
 	vm := build.VM(namespace, fmt.Sprint("vm-", d.roll(chaosNames))).Size(cpus, "1Gi").Disk(claim)
 	action := d.roll(12)
 	if action == 0 {
 		vm.Name = fmt.Sprint("bare-", d.roll(4))
-		if err := h.impatient.Delete(ctx, vm.VMI()); err == nil {
+		if err := c.Delete(ctx, vm.VMI()); err == nil {
 			return nil
 		}
-		return h.impatient.Create(ctx, vm.VMI())
+		return c.Create(ctx, vm.VMI())
 	}
 	stored := &kubevirtv1.VirtualMachine{}
-	if h.impatient.Get(ctx, client.ObjectKeyFromObject(vm.Obj()), stored) != nil {
-		return h.impatient.Create(ctx, vm.Strategy([]kubevirtv1.VirtualMachineRunStrategy{"Always", "Halted", "Manual"}[action%3]).Obj())
+	if c.Get(ctx, client.ObjectKeyFromObject(vm.Obj()), stored) != nil {
+		return c.Create(ctx, vm.Strategy([]kubevirtv1.VirtualMachineRunStrategy{"Always", "Halted", "Manual"}[action%3]).Obj())
 	}
 	// A patch, unlike an update, makes the API server repeat admission when it loses to another write.
 	edited, patch := build.Edit(stored), client.MergeFrom(stored)
 	switch action {
 	case 1, 2:
-		return h.impatient.Delete(ctx, stored)
+		return c.Delete(ctx, stored)
 	case 3, 4:
 		edited.Strategy(kubevirtv1.RunStrategyAlways)
 	case 5:
@@ -182,12 +214,12 @@ func (h *harness) randomRequest(ctx context.Context, namespace string, d *dice) 
 	case 8:
 		edited.Disk(claim)
 	case 9:
-		return h.impatient.Status().Patch(ctx, edited.RequestHotplug(claim).Obj(), patch)
+		return c.Status().Patch(ctx, edited.RequestHotplug(claim).Obj(), patch)
 	case 10:
-		return h.impatient.Status().Patch(ctx, edited.Request(kubevirtv1.StartRequest).Obj(), patch)
+		return c.Status().Patch(ctx, edited.Request(kubevirtv1.StartRequest).Obj(), patch)
 	default:
 		edited.Status = kubevirtv1.VirtualMachineStatus{}
-		return h.impatient.Status().Patch(ctx, edited.Obj(), patch)
+		return c.Status().Patch(ctx, edited.Obj(), patch)
 	}
-	return h.impatient.Patch(ctx, edited.Obj(), patch)
+	return c.Patch(ctx, edited.Obj(), patch)
 }

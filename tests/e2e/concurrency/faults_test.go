@@ -33,7 +33,7 @@ func isLedgerWrite(r *http.Request) bool {
 
 // cripple edits every ledger write on its way to the API server. That takes a part
 // of the protocol away without the product having a switch for it.
-func (h *harness) cripple(t *testing.T, edit func(*corev1.ConfigMap, *ledger.Page)) {
+func (h *harness) cripple(t *testing.T, edit func(*corev1.ConfigMap, *ledger.Ledger)) {
 	rewrite := func(r *http.Request) error {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
@@ -43,9 +43,9 @@ func (h *harness) cripple(t *testing.T, edit func(*corev1.ConfigMap, *ledger.Pag
 		if _, _, err = scheme.Codecs.UniversalDeserializer().Decode(body, nil, configMap); err != nil {
 			return err
 		}
-		if page, notLedger := ledger.Decode(configMap.Data); notLedger == nil {
-			edit(configMap, page)
-			configMap.Data, err = page.Encode()
+		if content, notLedger := ledger.Decode(configMap.Data); notLedger == nil {
+			edit(configMap, content)
+			configMap.Data, err = content.Encode()
 		}
 		body = build.JSON(configMap)
 		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
@@ -68,11 +68,11 @@ func (h *harness) cripple(t *testing.T, edit func(*corev1.ConfigMap, *ledger.Pag
 	}
 }
 
-func withoutLedger(configMap *corev1.ConfigMap, page *ledger.Page) {
-	configMap.ResourceVersion, *page = "", ledger.Page{}
+func withoutLedger(configMap *corev1.ConfigMap, content *ledger.Ledger) {
+	configMap.ResourceVersion, *content = "", ledger.Ledger{}
 }
 
-func withoutFloor(_ *corev1.ConfigMap, page *ledger.Page) { page.Floor = nil }
+func withoutFloor(_ *corev1.ConfigMap, content *ledger.Ledger) { content.Floor = nil }
 
 const rivalMessage = "refused by the second webhook"
 
@@ -115,5 +115,4 @@ func (h *harness) addRival(t *testing.T, namespace string, admit func(*admission
 		}
 		return errors.New("the second webhook is not called yet")
 	})
-
 }

@@ -39,32 +39,46 @@ type harness struct {
 	namespaces atomic.Int64
 }
 
-func newCluster(t *testing.T) *harness {
+func newCluster(t *testing.T, apiServers int) *harness {
 	t.Helper()
 	// The history is read back from etcd, so none of it may be compacted away.
-	h := &harness{Cluster: sandbox.New(t, sandbox.Options{APIServerArgs: []string{"--etcd-compaction-interval=0"}})}
-	config := rest.CopyConfig(h.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return withoutRetryAfter{next} })
-	var err error
-	h.impatient, err = sandbox.NewClient(config)
-	must.Succeed(t, err)
+	h := &harness{Cluster: sandbox.New(t, sandbox.Options{APIServers: apiServers, APIServerArgs: []string{"--etcd-compaction-interval=0"}})}
+	h.impatient = h.impatientClient(h.Config, rest.NoWarnings{})
 	return h
 }
 
-// newHarness shortens the reservations, so that a test can wait for one to lapse.
+func (h *harness) impatientClient(config *rest.Config, warnings rest.WarningHandler) client.Client {
+	config = rest.CopyConfig(config)
+	config.WarningHandler = warnings
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return retryAfter{next, ""} })
+	return must.Value(sandbox.NewClient(config))
+}
+
 func newHarness(t *testing.T) *harness {
 	t.Helper()
-	h := newCluster(t)
-	h.Addon = sandbox.NewAddon(t, h.Cluster, sandbox.AddonOptions{Faults: true, Args: []string{"--reservation-ttl=8s"}})
+	return newCluster(t, 1).withAddon(t)
+}
+
+// withAddon shortens the reservations, so that a test can wait for one to lapse.
+// GUARDRAILS_OTHER_SERVER names the server of another release, to run as the first replica.
+func (h *harness) withAddon(t *testing.T) *harness {
+	t.Helper()
+	h.Addon = sandbox.NewAddon(t, h.Cluster, sandbox.AddonOptions{Faults: true, Stopped: true, Args: []string{"--reservation-ttl=8s"}})
+	h.Replicas[0].Binary = os.Getenv("GUARDRAILS_OTHER_SERVER")
+	must.Succeed(t, h.Start(t.Context()))
 	return h
 }
 
-type withoutRetryAfter struct{ next http.RoundTripper }
+// retryAfter overwrites the delay that the server asks for. Without one, client-go does not retry.
+type retryAfter struct {
+	next    http.RoundTripper
+	seconds string
+}
 
-func (w withoutRetryAfter) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := w.next.RoundTrip(request)
+func (r retryAfter) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.next.RoundTrip(request)
 	if err == nil {
-		response.Header.Del("Retry-After")
+		response.Header.Set("Retry-After", r.seconds)
 	}
 	return response, err
 }
@@ -82,6 +96,14 @@ func (h *harness) limitCPU(t *testing.T, namespace, cpu string) {
 	must.Succeed(t, h.Client.Create(t.Context(), build.Quota(namespace, "compute", "limits.cpu", cpu)))
 	must.Succeed(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
 		return denied(h.Client.Create(ctx, build.VM(namespace, "huge").Size(1000, "4Gi").Running().Obj(), client.DryRunAll), "[vm-quota]")
+	}))
+}
+
+// awaitHeld returns once every replica knows that VM "a" has PVC "d".
+func (h *harness) awaitHeld(t *testing.T, namespace string) {
+	t.Helper()
+	must.Succeed(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
+		return denied(h.Client.Create(ctx, build.VM(namespace, "b").Disk("d").Obj(), client.DryRunAll), `VM "a"`)
 	}))
 }
 
@@ -143,11 +165,10 @@ func (h *harness) awaitEntries(t *testing.T, namespace string, want int) {
 		if err != nil {
 			return err
 		}
-		page, err := ledger.Decode(stored.Data)
-		if err == nil && (len(page.Entries) != want || page.Lost != "") {
+		content, err := ledger.Decode(stored.Data)
+		if err == nil && (len(content.Entries) != want || content.Lost != "") {
 			return fmt.Errorf("want %d entries in the ledger of %s: %v", want, namespace, stored.Data)
 		}
 		return err
 	})
-
 }

@@ -2,6 +2,7 @@ package concurrency
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 // holding is what one stored object takes. It is worked out here from KubeVirt's
@@ -43,7 +45,8 @@ type etcdEvent struct {
 func (h *harness) history(t *testing.T, namespace string) history {
 	t.Helper()
 	end := build.VM(h.namespace(t), "end-of-history").Obj()
-	must.Succeed(t, h.Client.Create(t.Context(), end))
+	// A replica may still be recovering from a fault.
+	sandbox.Await(t, func(ctx context.Context) error { return h.Client.Create(ctx, end) })
 	type watch struct {
 		Key      []byte `json:"key"`
 		RangeEnd []byte `json:"range_end"`

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"sync"
 	"testing"
 
@@ -61,7 +60,6 @@ func TestLedger(t *testing.T) {
 		}
 	}
 	subtests := map[string]func(*testing.T){
-		"a write that another webhook refuses holds its claim only for a while": h.testRefusedElsewhere,
 		"a dry run reserves nothing":          h.testDryRun,
 		"the ledger goes with its namespace":  h.testCollected,
 		"a claim is free once its VM is gone": h.testCreateThenDelete,
@@ -74,7 +72,7 @@ func TestLedger(t *testing.T) {
 			return stored
 		}),
 		"given a floor in the future": overwrite(func(map[string]string) map[string]string {
-			data, _ := (&ledger.Page{Floor: map[object.Kind]uint64{object.KindVM: math.MaxInt32}}).Encode()
+			data, _ := (&ledger.Ledger{Floor: map[object.Kind]uint64{object.KindVM: math.MaxInt32}}).Encode()
 			return data
 		}),
 	} {
@@ -121,17 +119,6 @@ func TestLedger(t *testing.T) {
 	})
 }
 
-func (h *harness) testRefusedElsewhere(t *testing.T) {
-	namespace := h.namespace(t)
-	h.addRival(t, namespace, func(request *admissionv1.AdmissionRequest) bool { return request.Name != "a" })
-	if err := h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()); err == nil || !strings.Contains(err.Error(), rivalMessage) {
-		t.Fatalf("want the second webhook's refusal, got: %v", err)
-	}
-	expectRetry(t, h.impatient.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `PVC "d" is being attached to VM "a" by another request`)
-	h.awaitEntries(t, namespace, 0)
-	must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()))
-}
-
 func (h *harness) testDryRun(t *testing.T) {
 	namespace := h.namespace(t)
 	must.Succeed(t, h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj(), client.DryRunAll))
@@ -154,7 +141,6 @@ func (h *harness) testCollected(t *testing.T) {
 		}
 		return nil
 	})
-
 }
 
 // A create whose object is gone before anyone looked must not be taken for one that is still in flight.

@@ -43,7 +43,7 @@ func underLoad(t *testing.T, request func(n int) error, disturb func()) {
 }
 
 func TestRestarts(t *testing.T) {
-	h, stored := newCluster(t), scaled(600, 10000)
+	h, stored := newCluster(t, 1), scaled(600, 10000)
 	namespace := h.namespace(t)
 	var filling errgroup.Group
 	filling.SetLimit(8)
@@ -140,5 +140,4 @@ func awaitMore(t *testing.T, counter *atomic.Int64, more int64) {
 		}
 		return nil
 	})
-
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
@@ -22,11 +21,6 @@ func TestStaleReplica(t *testing.T) {
 		t.Cleanup(func() { h.Balancer.Pin(nil) })
 		h.Balancer.Pin(fresh)
 		return thaw
-	}
-	awaitHeld := func(t *testing.T, namespace string) {
-		must.Succeed(t, h.AwaitEach(t.Context(), func(ctx context.Context) error {
-			return denied(h.Client.Create(ctx, build.VM(namespace, "b").Disk("d").Obj(), client.DryRunAll), `VM "a"`)
-		}))
 	}
 	// afterRetirement leaves the frozen replica with neither VM "a" nor its entry.
 	afterRetirement := func(t *testing.T) (namespace string) {
@@ -73,7 +67,7 @@ func TestStaleReplica(t *testing.T) {
 		namespace := h.namespace(t)
 		a := build.VM(namespace, "a").Disk("d")
 		must.Succeed(t, h.Client.Create(t.Context(), a.Obj()))
-		awaitHeld(t, namespace)
+		h.awaitHeld(t, namespace)
 		thaw := freeze(t, "virtualmachines")
 		must.Succeed(t, h.Client.Update(t.Context(), a.Detach("d").Obj()))
 		h.Balancer.Pin(stale)
@@ -93,7 +87,7 @@ func TestStaleReplica(t *testing.T) {
 			must.Succeed(t, h.Client.Create(t.Context(), claim))
 			a := build.VM(namespace, "a").Running().Disk("d").Templates(claim)
 			must.Succeed(t, h.Client.Create(t.Context(), a.Obj()))
-			awaitHeld(t, namespace)
+			h.awaitHeld(t, namespace)
 			thaw := freeze(t, "virtualmachineinstances")
 			controller := must.Value(sandbox.NewClient(h.As(sandbox.KubeVirtController)))
 			must.Succeed(t, controller.Create(t.Context(), a.OwnedVMI()))
