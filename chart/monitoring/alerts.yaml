@@ -9,6 +9,14 @@ groups:
           summary: No guardrail replica is ready.
           description: New and larger VMs are refused, or go unchecked if the failure policy is Ignore.
           runbook: docs/runbook.md#guardrailsnoreadyreplica
+      - alert: GuardrailsReplicaNotReady
+        expr: guardrails_ready == 0 and on () guardrails_ready == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A guardrail replica is not ready.
+          description: It may have lost the API server. Another replica is serving.
+          runbook: docs/runbook.md#guardrailsreplicanotready
       - alert: GuardrailsUnreachable
         expr: |-
           sum(

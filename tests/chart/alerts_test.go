@@ -39,6 +39,10 @@ var alertCases = map[string]struct {
 		firing: []samples{{"guardrails_ready": "1+0x10 0+0x10"}, {"guardrails_ready": "1+0x10 stale"}},
 		quiet:  []samples{{`guardrails_ready{pod="a"}`: "0+0x20", `guardrails_ready{pod="b"}`: "1+0x20"}, {"guardrails_ready": "1+0x18 0 0"}},
 	},
+	"GuardrailsReplicaNotReady": {
+		firing: []samples{{`guardrails_ready{pod="a"}`: "1+0x5 0+0x15", `guardrails_ready{pod="b"}`: "1+0x20"}},
+		quiet:  []samples{{`guardrails_ready{pod="a"}`: "1+0x15 0+0x5", `guardrails_ready{pod="b"}`: "1+0x20"}, {"guardrails_ready": "0+0x20"}},
+	},
 	"GuardrailsUnreachable": {
 		firing: []samples{{callErrors: "0+1x20"}, {`apiserver_admission_webhook_fail_open_count{name="vms.guardrails.harvesterhci.io"}`: "0+1x20"}},
 		quiet:  []samples{{strings.Replace(callErrors, "calling_webhook_error", "no_error", 1): "0+1x20"}, {callErrors: "0+0x12 9+0x8"}},
