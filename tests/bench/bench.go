@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubevirtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
@@ -29,26 +30,35 @@ type bench struct {
 	options
 	cluster *sandbox.Cluster
 	factory *factory
+	seeder  *seeder
 	binary  string
 	report  *report
 }
 
-func newBench(ctx context.Context, o options) (b *bench, err error) {
-	b = &bench{options: o, report: &report{VMs: o.vms, Cores: runtime.NumCPU(), Go: runtime.Version()}}
+func newBench(ctx context.Context, o options, dir string) (b *bench, err error) {
+	b = &bench{options: o, binary: filepath.Join(dir, "guardrails-webhook"), report: &report{VMs: o.vms, Cores: runtime.NumCPU(), Go: runtime.Version()}}
 	if b.factory, err = newFactory(); err != nil {
 		return nil, err
 	}
 	b.report.VMBytes = len(b.factory.text)
+	return b, b.buildServer(ctx)
+}
+
+func (b *bench) inNewCluster(ctx context.Context, stages ...func(context.Context) error) (err error) {
 	// The sandbox trades memory for fewer collections. An API server is measured as it ships.
 	if b.cluster, err = sandbox.Start(ctx, sandbox.Options{DefaultGC: true}); err != nil {
-		return nil, err
+		return err
 	}
+	defer b.cluster.Close()
+	b.seeder = newSeeder(b.cluster)
 	// The example's class. Without a backing image in it, Harvester's webhook is spared an access review per create.
-	class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "longhorn-image-leap"}, Provisioner: "driver.longhorn.io"}
-	if err := errors.Join(b.buildServer(ctx), b.cluster.Client.Create(ctx, class), b.addNamespace(ctx, large), b.addNamespace(ctx, small)); err != nil {
-		return nil, errors.Join(err, b.cluster.Close())
+	err = b.cluster.Client.Create(ctx, &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "longhorn-image-leap"}, Provisioner: "driver.longhorn.io"})
+	for _, stage := range stages {
+		if err == nil {
+			err = stage(ctx)
+		}
 	}
-	return b, nil
+	return err
 }
 
 // buildServer builds it as a release does.
@@ -58,7 +68,6 @@ func (b *bench) buildServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.binary = filepath.Join(b.cluster.Dir(), "guardrails-webhook")
 	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", b.binary, "./cmd/guardrails-webhook")
 	command.Dir, command.Env, command.Stderr = root, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	if err := command.Run(); err != nil {
@@ -78,39 +87,46 @@ func (b *bench) addNamespace(ctx context.Context, name string) error {
 	err := b.cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{
 		"field.cattle.io/resourceQuota": `{"limit":{"limitsCpu":"1000000","limitsMemory":"900Ti","requestsStorage":"900Ti"}}`,
 	}}})
-	return errors.Join(err, b.cluster.Client.Create(ctx, quota), sandbox.Eventually(ctx, func(ctx context.Context) error {
-		// Kubernetes refuses claims until it has counted the quota's use.
-		return b.cluster.Client.Create(ctx, build.PVC(name, "first", "", "1Gi"))
-	}))
+	return errors.Join(err, b.cluster.Client.Create(ctx, quota))
 }
 
-// fill stores the VMs in four steps, and starts the server at each to see how its memory grows.
+// storeVM stores a VM and its PVCs.
+func (b *bench) storeVM(ctx context.Context, namespace string) (*kubevirtv1.VirtualMachine, error) {
+	vm := b.factory.vm(namespace)
+	err := b.seeder.put(ctx, vm)
+	for _, claim := range claimsOf(vm) {
+		err = errors.Join(err, b.seeder.put(ctx, claim))
+	}
+	return vm, err
+}
+
+// fill stores the VMs. For the growth part it does so in four steps, and starts the server at each.
 func (b *bench) fill(ctx context.Context) error {
 	store := func(namespace string, n int) error {
-		return inParallel(ctx, 16, n, func(int) error {
-			vm := b.factory.vm(namespace)
-			errs := []error{b.cluster.Client.Create(ctx, vm)}
-			for _, claim := range claimsOf(vm) {
-				errs = append(errs, b.cluster.Client.Create(ctx, claim))
-			}
-			return errors.Join(errs...)
+		progress("Storing %d VMs in namespace %s", n, namespace)
+		err := inParallel(ctx, seedClients, n, func(int) error {
+			_, err := b.storeVM(ctx, namespace)
+			return err
 		})
+		return errors.Join(err, b.awaitQuiet(ctx))
 	}
-	if err := store(small, min(smallVMs, b.vms)); err != nil {
+	if err := errors.Join(b.addNamespace(ctx, large), b.addNamespace(ctx, small), store(small, min(smallVMs, b.vms))); err != nil {
 		return err
+	}
+	if !b.has(growthPart) {
+		return store(large, b.vms)
 	}
 	for step, stored := 0, 0; step <= 4; step++ {
 		target := b.vms * step / 4
 		if step > 0 && target == stored {
 			continue
 		}
-		progress("Storing %d VMs", target)
 		if err := store(large, target-stored); err != nil {
 			return err
 		}
 		stored = target
 		err := withServer(ctx, b.startOurs, func(s *server) error {
-			rss, err := idleMiB(ctx, s)
+			rss, err := idleMiB(ctx, s.pid)
 			b.report.MemoryByVMs = append(b.report.MemoryByVMs, point{float64(stored), rss})
 			return err
 		})
@@ -123,7 +139,7 @@ func (b *bench) fill(ctx context.Context) error {
 
 // churn creates and deletes VMs without a pause, and samples the server's memory.
 func (b *bench) churn(ctx context.Context) error {
-	if b.options.churn <= 0 {
+	if !b.has(churnPart) || b.options.churn <= 0 {
 		return nil
 	}
 	progress("Churning for %s", b.options.churn)
@@ -140,7 +156,7 @@ func (b *bench) churn(ctx context.Context) error {
 					return err
 				}
 			}
-			rss, err := residentMiB(s.pid)
+			rss, err := statusMiB(s.pid, "VmRSS")
 			if err != nil {
 				return err
 			}
@@ -158,9 +174,9 @@ func withServer(ctx context.Context, start func(context.Context) (*server, error
 	return errors.Join(use(s), s.stop(ctx))
 }
 
-func idleMiB(ctx context.Context, s *server) (float64, error) {
+func idleMiB(ctx context.Context, pid int) (float64, error) {
 	if err := pause(ctx, rest); err != nil {
 		return 0, err
 	}
-	return residentMiB(s.pid)
+	return statusMiB(pid, "VmRSS")
 }

@@ -34,6 +34,9 @@ func TestBenchRuns(t *testing.T) {
 	if mine, theirs := got.find(routineCalls, ours).Max, got.find(routineCalls, "other").Max; mine != 0 || theirs < 27 {
 		t.Errorf("routine writes caused %v calls to us and %v to the other webhook, want 0 and at least 27", mine, theirs)
 	}
+	if got.find(createReserved, both) == nil || got.Estate == nil || got.Estate.IdleMiB == 0 || got.Estate.PeakMiB < got.Estate.IdleMiB/2 {
+		t.Errorf("creates with both webhooks: %+v; estate: %+v", got.find(createReserved, both), got.Estate)
+	}
 	plot, _ := os.ReadFile(plotFile)
 	if err := xml.Unmarshal(plot, &struct{}{}); err != nil || len(got.Ratios) == 0 {
 		t.Errorf("plot: %v; ratios: %v", err, got.Ratios)

@@ -9,12 +9,15 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
 const (
@@ -62,10 +65,8 @@ func (b *bench) cpuPerReview(ctx context.Context, s *server, namespace string) (
 		return err
 	}
 	warmErr := inParallel(ctx, reviewClients, b.reviews/10, send)
-	before, beforeErr := cpuTime(s.pid)
-	loadErr := inParallel(ctx, reviewClients, b.reviews, send)
-	after, afterErr := cpuTime(s.pid)
-	return float64((after - before).Microseconds()) / float64(b.reviews), errors.Join(warmErr, beforeErr, loadErr, afterErr)
+	used, err := cpuDuring(s.pid, func() error { return inParallel(ctx, reviewClients, b.reviews, send) })
+	return float64(used.Microseconds()) / float64(b.reviews), errors.Join(warmErr, err)
 }
 
 // medianMillis times n calls, one after the other.
@@ -97,30 +98,65 @@ func cpuTime(pid int) (time.Duration, error) {
 	return time.Duration(user+system) * tick, errors.Join(userErr, systemErr)
 }
 
-func residentMiB(pid int) (float64, error) {
-	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
+// statusMiB reads a size such as VmRSS from a process's status.
+func statusMiB(pid int, field string) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
-	pages, err := strconv.Atoi(strings.Fields(string(statm))[1])
-	return float64(pages*os.Getpagesize()) / (1 << 20), err
+	_, rest, _ := strings.Cut(string(status), "\n"+field+":")
+	var kib float64
+	_, err = fmt.Sscan(rest, &kib)
+	return kib / 1024, err
 }
 
-// webhookCalls returns how often the API server called any webhook during an action, by its own count.
-func (b *bench) webhookCalls(ctx context.Context, action func() error) (float64, error) {
-	count := func() (total float64, err error) {
-		page, err := b.cluster.Clientset.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
-		for line := range strings.Lines(string(page)) {
-			if strings.HasPrefix(line, "apiserver_admission_webhook_request_total{") {
-				calls, parseErr := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
-				total, err = total+calls, errors.Join(err, parseErr)
-			}
+// sumOf adds up the series of a metric whose labels contain all of the given texts.
+func sumOf(page, metric string, labels ...string) (total float64) {
+	for line := range strings.Lines(page) {
+		if rest, ok := strings.CutPrefix(line, metric); ok && (strings.HasPrefix(rest, "{") || strings.HasPrefix(rest, " ")) &&
+			!slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(rest, label) }) {
+			value, _ := strconv.ParseFloat(strings.TrimSpace(rest[strings.LastIndexByte(rest, ' '):]), 64)
+			total += value
 		}
-		return total, err
 	}
-	before, beforeErr := count()
+	return total
+}
+
+// apiServerMetrics returns a function that tells by how much one of the API server's metrics grew during an action.
+func (b *bench) apiServerMetrics(ctx context.Context, action func() error) (growth func(metric string, labels ...string) float64, err error) {
+	scrape := func() ([]byte, error) {
+		return b.cluster.Clientset.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+	}
+	before, beforeErr := scrape()
 	actionErr := action()
-	after, afterErr := count()
+	after, afterErr := scrape()
+	return func(metric string, labels ...string) float64 {
+		return sumOf(string(after), metric, labels...) - sumOf(string(before), metric, labels...)
+	}, errors.Join(beforeErr, actionErr, afterErr)
+}
+
+// webhookCalls returns how often the API server called webhooks whose names end in a suffix during an action, by its own count.
+func (b *bench) webhookCalls(ctx context.Context, suffix string, action func() error) (float64, error) {
+	growth, err := b.apiServerMetrics(ctx, action)
+	return growth("apiserver_admission_webhook_request_total", suffix+`"`), err
+}
+
+// awaitQuiet waits until the API server has worked off what came before, such as a server's first lists.
+func (b *bench) awaitQuiet(ctx context.Context) error {
+	const window = 500 * time.Millisecond
+	return sandbox.Eventually(ctx, func(ctx context.Context) error {
+		used, err := cpuDuring(b.cluster.APIServer().PID(), func() error { return pause(ctx, window) })
+		if err == nil && used > window/5 {
+			err = errors.New("the API server is still busy")
+		}
+		return err
+	})
+}
+
+func cpuDuring(pid int, action func() error) (time.Duration, error) {
+	before, beforeErr := cpuTime(pid)
+	actionErr := action()
+	after, afterErr := cpuTime(pid)
 	return after - before, errors.Join(beforeErr, actionErr, afterErr)
 }
 

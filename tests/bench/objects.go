@@ -74,9 +74,43 @@ func (f *factory) claimless(namespace string) *kubevirtv1.VirtualMachine {
 func claimsOf(vm *kubevirtv1.VirtualMachine) []*corev1.PersistentVolumeClaim {
 	claims := decode[[]*corev1.PersistentVolumeClaim](vm.Annotations[object.AnnotationClaimTemplates])
 	for _, claim := range claims {
-		claim.Namespace = vm.Namespace
+		claim.APIVersion, claim.Kind, claim.Namespace = "v1", "PersistentVolumeClaim", vm.Namespace
 	}
 	return claims
+}
+
+// instanceOf returns the VMI of a running VM.
+func instanceOf(vm *kubevirtv1.VirtualMachine) *kubevirtv1.VirtualMachineInstance {
+	vmi := build.Edit(vm).OwnedVMI()
+	vmi.Labels = vm.Spec.Template.ObjectMeta.Labels
+	vmi.Status = kubevirtv1.VirtualMachineInstanceStatus{Phase: kubevirtv1.Running, NodeName: "node-1"}
+	for _, volume := range vmi.Spec.Volumes {
+		vmi.Status.VolumeStatus = append(vmi.Status.VolumeStatus, kubevirtv1.VolumeStatus{Name: volume.Name, Target: "vda"})
+	}
+	return vmi
+}
+
+// launcherOf returns a pod with what the rules read of a launcher: its owner, resources and PVCs.
+func launcherOf(vmi *kubevirtv1.VirtualMachineInstance) *corev1.Pod {
+	pod := build.Pod(vmi.Namespace, "virt-launcher-"+vmi.Name+"-x7k2p", "cpu", "2", "memory", "4500Mi", "ephemeral-storage", "50M",
+		"devices.kubevirt.io/kvm", "1", "devices.kubevirt.io/tun", "1", "devices.kubevirt.io/vhost-net", "1")
+	pod.Labels = map[string]string{"kubevirt.io": "virt-launcher", "kubevirt.io/created-by": string(vmi.UID), "vm.kubevirt.io/name": vmi.Name}
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(vmi, kubevirtv1.VirtualMachineInstanceGroupVersionKind)}
+	pod.Spec.Containers[0].Name, pod.Status.Phase = "compute", corev1.PodRunning
+	pod.Spec.Containers = append(pod.Spec.Containers, build.Pod("", "", "cpu", "15m", "memory", "60M").Spec.Containers...)
+	for _, volume := range vmi.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			pod.Spec.Volumes = append(pod.Spec.Volumes,
+				corev1.Volume{Name: volume.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &claim.PersistentVolumeClaimVolumeSource}})
+		}
+	}
+	return pod
+}
+
+func appPod(namespace, name string) *corev1.Pod {
+	pod := build.Pod(namespace, name, "cpu", "100m", "memory", "128Mi")
+	pod.Labels, pod.Status.Phase = map[string]string{"app": "app", "pod-template-hash": "7d9c6b5f48"}, corev1.PodRunning
+	return pod
 }
 
 func decode[T any](text string) (value T) {

@@ -24,6 +24,8 @@ type report struct {
 	MemoryByVMs   []point `json:"memoryByVMs"`
 	MemoryInChurn []point `json:"memoryInChurn"`
 	ChurnedVMs    int     `json:"churnedVMs"`
+
+	Estate *estateMemory `json:"estate,omitempty"`
 }
 
 type point struct {
@@ -96,6 +98,7 @@ func (r *report) relate(other string) {
 	for _, measure := range []string{createReserved, createFree, createRate, statusWrite, labelEdit} {
 		against(measure, ours, noWebhook)
 		against(measure, other, noWebhook)
+		against(measure, both, other)
 	}
 }
 
@@ -125,6 +128,10 @@ func (r *report) print(out io.Writer) {
 	fmt.Fprintln(out)
 	for _, p := range r.MemoryByVMs {
 		fmt.Fprintf(out, "Idle RSS with %.0f VMs: %.1f MiB\n", p.X, p.Y)
+	}
+	if m := r.Estate; m != nil {
+		fmt.Fprintf(out, "RSS with %d running VMs and %d pods in %d namespaces: %.1f MiB idle, %.1f MiB after an audit, %.1f MiB at its peak\n",
+			m.VMs, m.Pods, m.Namespaces, m.IdleMiB, m.AuditedMiB, m.PeakMiB)
 	}
 	if n := len(r.MemoryInChurn); n > 0 {
 		fmt.Fprintf(out, "RSS while %d VMs came and went, median of each fifth:", r.ChurnedVMs)

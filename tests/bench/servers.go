@@ -23,9 +23,16 @@ const (
 	plain     = "plain"
 	ours      = "guardrails"
 	noWebhook = "no webhook"
+	both      = "both"
 )
 
-// server is a running webhook. Only one runs at a time, so that none pays for another's watches.
+// The suffixes of the webhooks' names.
+const (
+	ourWebhooks   = ".guardrails.harvesterhci.io"
+	otherWebhooks = ".example.com"
+)
+
+// server is a running webhook. It runs only while it is measured, so that no other pays for its watches.
 type server struct {
 	url    string
 	pid    int
@@ -41,7 +48,7 @@ func (b *bench) startOurs(ctx context.Context) (*server, error) {
 	replica := addon.Replicas[0]
 	return &server{url: "https://" + replica.Address + "/validate/virtualmachines", pid: replica.PID(), stop: func(ctx context.Context) error {
 		defer addon.Close()
-		return errors.Join(addon.Uninstall(ctx), b.awaitWebhook(ctx, false))
+		return errors.Join(addon.Uninstall(ctx), b.awaitWebhook(ctx, ourWebhooks, false))
 	}}, nil
 }
 
@@ -112,15 +119,15 @@ func (b *bench) startOther(ctx context.Context) (*server, error) {
 	}
 	kill := s.stop
 	s.stop = func(ctx context.Context) error {
-		return errors.Join(b.cluster.Client.Delete(ctx, configurations[0]), b.cluster.Client.Delete(ctx, configurations[1]), b.awaitWebhook(ctx, false), kill(ctx))
+		return errors.Join(b.cluster.Client.Delete(ctx, configurations[0]), b.cluster.Client.Delete(ctx, configurations[1]), b.awaitWebhook(ctx, otherWebhooks, false), kill(ctx))
 	}
-	return s, errors.Join(b.cluster.Client.Create(ctx, configurations[0]), b.cluster.Client.Create(ctx, configurations[1]), b.awaitWebhook(ctx, true))
+	return s, errors.Join(b.cluster.Client.Create(ctx, configurations[0]), b.cluster.Client.Create(ctx, configurations[1]), b.awaitWebhook(ctx, otherWebhooks, true))
 }
 
-// awaitWebhook waits until the API server calls some webhook for a VM, or none.
-func (b *bench) awaitWebhook(ctx context.Context, wanted bool) error {
+// awaitWebhook waits until the API server calls some webhook with this suffix for a VM, or none.
+func (b *bench) awaitWebhook(ctx context.Context, suffix string, wanted bool) error {
 	return sandbox.Eventually(ctx, func(ctx context.Context) error {
-		calls, err := b.webhookCalls(ctx, func() error { return b.cluster.Client.Create(ctx, b.factory.vm(small), client.DryRunAll) })
+		calls, err := b.webhookCalls(ctx, suffix, func() error { return b.cluster.Client.Create(ctx, b.factory.vm(small), client.DryRunAll) })
 		if err == nil && calls > 0 != wanted {
 			err = fmt.Errorf("a create caused %v webhook calls", calls)
 		}
