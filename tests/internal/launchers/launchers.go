@@ -40,6 +40,17 @@ type Pod struct {
 	Overhead       corev1.ResourceList `json:"overhead"`
 }
 
+// PodOf cuts a launcher pod down to that part.
+func PodOf(pod *corev1.Pod) Pod {
+	sizes := func(containers []corev1.Container) (cut []corev1.Container) {
+		for _, c := range containers {
+			cut = append(cut, corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy})
+		}
+		return cut
+	}
+	return Pod{Role: "launcher", Containers: sizes(pod.Spec.Containers), InitContainers: sizes(pod.Spec.InitContainers), Overhead: pod.Spec.Overhead}
+}
+
 // Predict returns the charge that vm-quota foresees for the record's VM, and whether it expects Kubernetes to refuse the pod.
 func (r *Record) Predict() (charge map[string]int64, refused bool) {
 	store := state.New()
