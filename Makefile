@@ -45,11 +45,11 @@ test-platform: ## Run the add-on beside the real KubeVirt programs in KUBEVIRT=D
 test-matrix: ## Run the end-to-end tests on each of KUBERNETES_VERSIONS
 	@for version in $(KUBERNETES_VERSIONS); do \
 		echo "Kubernetes $$version"; \
-		GUARDRAILS_KUBERNETES=$$version go test -count 1 -p $(SANDBOXES) -timeout 30m ./tests/e2e/... || exit; \
+		GUARDRAILS_KUBERNETES=$$version go test -count 1 -p $(SANDBOXES) -timeout 30m ./tests/e2e/... ./webhook/e2e/... || exit; \
 	done
 
 soak: ## Run the concurrency tests with their full counts
-	GUARDRAILS_SOAK=1 go test -v -count 1 -p 1 -timeout 4h ./tests/e2e/concurrency/...
+	GUARDRAILS_SOAK=1 go test -v -count 1 -p 1 -timeout 4h ./webhook/e2e/concurrency/...
 
 fuzz: ## Run every fuzz target [FUZZTIME=1m each]
 	@targets=$$(grep -r --include '*_test.go' -oE '^func Fuzz\w*' . | sed -E 's|/[^/]*:func |:|'); \

@@ -8,12 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/cache"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
 // configMapFeed follows the configuration and the ledgers with one watch.
-func (c *components) configMapFeed(ledgers *ledger.Manager) cluster.Feed {
+func (c *components) configMapFeed(ledgers *ledger.Manager) cache.Feed {
 	configMaps := c.clientset.CoreV1().ConfigMaps(c.options.Namespace)
 	return func(ctx context.Context, watching func()) error {
 		list, err := configMaps.List(ctx, metav1.ListOptions{})
@@ -22,7 +22,7 @@ func (c *components) configMapFeed(ledgers *ledger.Manager) cluster.Feed {
 		}
 		ledgers.Replace(list.Items)
 		c.config.Reload()
-		events, err := configMaps.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(cluster.WatchSeconds())})
+		events, err := configMaps.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(cache.WatchSeconds())})
 		if err != nil {
 			return err
 		}

@@ -5,11 +5,11 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/admission"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/events"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/metrics"
-	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/standing"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/reporter"
 )
 
 // observers are told what the request path does. They must not block it.
@@ -38,11 +38,11 @@ func (c *components) addAudit() error {
 	if c.options.AuditInterval <= 0 {
 		return nil
 	}
-	reports, err := standing.NewReports(c.manager.GetConfig())
+	reports, err := reporter.NewReports(c.manager.GetConfig())
 	if err != nil {
 		return err
 	}
-	return c.addToEveryReplica(&standing.Audit{
+	return c.addToEveryReplica(&reporter.Reporter{
 		Interval: c.options.AuditInterval, Namespace: c.options.Namespace, Leases: c.clientset.CoordinationV1(),
 		Cache: c.cache, Config: c.config.Current, Metrics: gauges, Reports: reports, Log: c.log.WithName("audit"),
 	})

@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/admission"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/cache"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/certs"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/liveconfig"
 )
 
@@ -31,7 +31,7 @@ type components struct {
 	log          logr.Logger
 	manager      manager.Manager
 	clientset    kubernetes.Interface
-	cache        *cluster.Cache
+	cache        *cache.Cache
 	config       *liveconfig.Source
 	certificates certs.Source
 }
@@ -113,14 +113,14 @@ func newComponents(restConfig *rest.Config, options Options, log logr.Logger) (*
 	if c.clientset, err = kubernetes.NewForConfig(protobuf); err != nil {
 		return nil, err
 	}
-	client, err := cluster.NewClient(restConfig)
+	client, err := cache.NewClient(restConfig)
 	if err != nil {
 		return nil, err
 	}
 	client.Unreadable = func(ref object.Ref, err error) {
 		log.Error(err, "Could not read all of an object", "kind", ref.Kind, "namespace", ref.Namespace, "name", ref.Name)
 	}
-	c.cache = cluster.NewCache(client)
+	c.cache = cache.NewCache(client)
 	c.cache.Log, c.cache.CloseConnections = log.WithName("cache"), connections.CloseAll
 	c.config = liveconfig.New(c.clientset.CoreV1().ConfigMaps(options.Namespace), log.WithName("config"))
 	if options.CertDir != "" {
@@ -134,7 +134,7 @@ func newComponents(restConfig *rest.Config, options Options, log logr.Logger) (*
 // available says why this replica can give no verdict, or returns nil.
 func (c *components) available() error {
 	if c.config.Current() == nil {
-		return cluster.ErrNotListed
+		return cache.ErrNotListed
 	}
 	return c.cache.Available()
 }

@@ -11,7 +11,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -33,18 +36,20 @@ type Checkpoint struct {
 
 // Verify compares the checkpoint with what the add-on counts for the objects that the namespace has now.
 func (c *Checkpoint) Verify(ctx context.Context, in *sandbox.Cluster, namespace string) error {
-	reader, err := cluster.NewClient(in.Config)
-	if err != nil {
-		return err
-	}
 	store := state.New()
 	for _, t := range object.Types() {
 		scope := namespace
 		if t.Kind == object.KindKubeVirt {
 			scope = ""
 		}
-		if err := reader.Load(ctx, store, scope, t.Kind); err != nil {
+		var list unstructured.UnstructuredList
+		list.SetGroupVersionKind(t.Resource.GroupVersion().WithKind(string(t.Kind) + "List"))
+		if err := in.Client.List(ctx, &list, client.InNamespace(scope)); err != nil {
 			return err
+		}
+		store.Declare(t.Kind)
+		for _, item := range list.Items {
+			store.Put(state.Summarize(build.Slim(&item)))
 		}
 	}
 	counted, want := Usage{}, maps.Clone(c.Used)

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
 // maxBases bounds the live reads that the findings of one request can cause.

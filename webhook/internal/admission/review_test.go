@@ -19,12 +19,12 @@ import (
 	kubernetesjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/cache"
 )
 
 func exampleVM(tb testing.TB) string {
@@ -49,7 +49,7 @@ func offlineServer(tb testing.TB, configuration string) *Server {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	cache := cluster.NewCache(nil)
+	cache := cache.NewCache(nil)
 	for _, t := range object.Types() {
 		cache.Declare(t.Kind)
 	}

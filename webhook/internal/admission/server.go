@@ -6,18 +6,18 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/cache"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
 // Server holds what the handlers depend on. All fields are required.
 type Server struct {
 	// Config returns nil until a configuration has been loaded.
 	Config func() *config.Config
-	Cache  *cluster.Cache
+	Cache  *cache.Cache
 	Ledger *ledger.Manager
 	// Available says why no verdict can be given, or returns nil. Then Config must not return nil.
 	Available func() error

@@ -7,10 +7,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
 func validator[T any, P interface {

@@ -7,10 +7,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/admission"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
 // latencyBuckets include 0.2, so that the alert on that threshold does not rest on interpolation.

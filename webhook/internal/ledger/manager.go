@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/cache"
 )
 
 const (
@@ -56,7 +56,7 @@ func Events() []Event { return []Event{Committed, Conflict, Listed, Expired, Los
 // Options are a Manager's dependencies. All are required.
 type Options struct {
 	ConfigMaps corev1client.ConfigMapInterface
-	Cache      *cluster.Cache
+	Cache      *cache.Cache
 	// TTL must be at least the API server's request timeout.
 	TTL     time.Duration
 	Log     logr.Logger

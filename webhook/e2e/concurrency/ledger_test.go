@@ -15,11 +15,11 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
 // holdInFlight has VM "a" admitted with claim "d" and not stored, until land is called.

@@ -1,5 +1,5 @@
-// Package cluster reads a live cluster into a state.Store: once, or continuously.
-package cluster
+// Package cache keeps a state.Store in step with the cluster, by list and watch.
+package cache
 
 import (
 	"context"

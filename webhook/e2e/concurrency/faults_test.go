@@ -20,10 +20,10 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
 func isLedgerWrite(r *http.Request) bool {

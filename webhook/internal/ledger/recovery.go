@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/cluster"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/cache"
 )
 
 // lossError says why a ledger cannot be trusted.
@@ -47,7 +47,7 @@ func (r *round) finishRecovery(ctx context.Context) error {
 	}
 	for _, kind := range guardedKinds {
 		_, err := r.Cache.Client.List(ctx, kind, r.namespace, func(obj object.Object) { r.ledger.raiseFloor(kind, obj.Metadata().Version()) })
-		if err != nil && !errors.Is(err, cluster.ErrNotServed) {
+		if err != nil && !errors.Is(err, cache.ErrNotServed) {
 			return err
 		}
 	}

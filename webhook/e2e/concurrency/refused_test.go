@@ -18,10 +18,10 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/ledger"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
 // refuseElsewhere has a second webhook refuse every write of one VM, as Harvester's does for a bad label.
