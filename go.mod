@@ -23,7 +23,7 @@ require (
 	sigs.k8s.io/controller-runtime v0.25.3
 )
 
-require k8s.io/component-helpers v0.37.2 // indirect
+require k8s.io/component-helpers v0.37.2
 
 require (
 	cel.dev/expr v0.25.1 // indirect

@@ -19,7 +19,13 @@ import (
 
 // Kinds lists what an Auditor has to be shown.
 func Kinds() []object.Kind {
-	return []object.Kind{object.KindQuota, object.KindImage, object.KindVM, object.KindVMI, object.KindPod}
+	kinds := []object.Kind{object.KindQuota, object.KindPod}
+	for _, target := range rules.Targets() {
+		if rules.Judged(target.Kind, rules.Create) && !slices.Contains(kinds, target.Kind) {
+			kinds = append(kinds, target.Kind)
+		}
+	}
+	return kinds
 }
 
 // A Lister calls visit with every object of a type. A type that the cluster does not serve has none.
@@ -57,8 +63,8 @@ func New(cfg *config.Config, store *state.Store, now time.Time) *Auditor {
 // Run shows the Auditor everything that list has, and returns the report.
 func (a *Auditor) Run(ctx context.Context, list Lister) (*Report, error) {
 	for _, kind := range Kinds() {
-		if err := list(ctx, kind.Type(), a.Add); err != nil {
-			return nil, fmt.Errorf("listing %s: %w", kind.Type().Resource.Resource, err)
+		if err := list(ctx, rules.TypeOf(kind), a.Add); err != nil {
+			return nil, fmt.Errorf("listing %s: %w", rules.TypeOf(kind).Resource.Resource, err)
 		}
 	}
 	return a.Report(), nil
@@ -69,7 +75,8 @@ func (a *Auditor) Add(obj object.Object) {
 	if slices.Contains(Kinds(), obj.Kind()) {
 		a.report.Objects[obj.Kind()]++
 	}
-	a.store.Read(obj.Metadata().Namespace, func(view *state.View) {
+	request := engine.NewRequest(obj, nil)
+	a.store.Read(request.Namespace(), func(view *state.View) {
 		switch obj := obj.(type) {
 		case *object.Quota:
 			a.withQuota[obj.Namespace] = true
@@ -77,14 +84,14 @@ func (a *Auditor) Add(obj object.Object) {
 			a.addPod(view, obj)
 		case *object.PVC:
 			a.addPVC(view, obj)
-		case *object.VM, *object.VMI, *object.Image:
-			a.judge(view, obj)
+		}
+		if rules.Judged(obj.Kind(), rules.Create) {
+			a.judge(view, obj, request)
 		}
 	})
 }
 
-func (a *Auditor) judge(view *state.View, obj object.Object) {
-	request := engine.NewRequest(obj, nil)
+func (a *Auditor) judge(view *state.View, obj object.Object, request *engine.Request) {
 	if m := request.Machine(); m != nil {
 		a.checkUpgrade(view, m)
 		// A VM's instance would repeat the VM's findings.
@@ -112,7 +119,7 @@ func has(view *state.View, kind object.Kind, meta *object.Meta) bool {
 func SubjectOf(obj object.Object, tenant string) Subject {
 	meta := obj.Metadata()
 	return Subject{
-		Tenant: tenant, APIVersion: obj.Kind().Type().Resource.GroupVersion().String(), Kind: string(obj.Kind()),
+		Tenant: tenant, APIVersion: rules.TypeOf(obj.Kind()).Resource.GroupVersion().String(), Kind: string(obj.Kind()),
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
 	}
 }

@@ -14,8 +14,10 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
-// Request is a create or an update.
+// Request is a create, an update or a deletion.
 type Request struct {
+	kind         object.Kind
+	operation    rules.Operation
 	meta         *object.Meta
 	subject, old rules.Subject
 }
@@ -23,7 +25,10 @@ type Request struct {
 // NewRequest takes a nil old for a create, and for auditing what is stored.
 // An object that no rule judges is allowed.
 func NewRequest(obj, old object.Object) *Request {
-	request := &Request{meta: obj.Metadata(), subject: subjectOf(obj), old: subjectOf(old)}
+	request := &Request{kind: obj.Kind(), operation: rules.Create, meta: obj.Metadata(), subject: rules.SubjectOf(obj), old: rules.SubjectOf(old)}
+	if old != nil {
+		request.operation = rules.Update
+	}
 	vm, _ := obj.(*object.VM)
 	if before, _ := old.(*object.VM); vm != nil && before != nil && !vm.AsksToRun(before) {
 		// KubeVirt's report that a VM runs starts nothing.
@@ -43,9 +48,20 @@ func ignoreOperations(vmi, old *object.Machine) {
 	vmi.Spec = &spec
 }
 
-func subjectOf(obj object.Object) rules.Subject {
-	image, _ := obj.(*object.Image)
-	return rules.Subject{Machine: object.NewMachine(obj), Image: image}
+// NewDeletion is the request to delete a stored object.
+func NewDeletion(stored object.Object) *Request {
+	request := NewRequest(stored, nil)
+	request.operation = rules.Delete
+	return request
+}
+
+// Namespace is the one whose view and tenant the request is judged with. A Namespace belongs to its own tenant,
+// and any other cluster-scoped object to none.
+func (r *Request) Namespace() string {
+	if r.kind == object.KindNamespace {
+		return r.meta.Name
+	}
+	return r.meta.Namespace
 }
 
 // Machine returns nil unless the request is for a VM or a VMI.
@@ -57,7 +73,7 @@ func (r *Request) exempt() bool { return r.meta.Terminating() || r.meta.PartOfUp
 // Claims returns what the object would hold, and whether that is more than it
 // holds now. Only then can the request lose a race.
 func (r *Request) Claims(view *state.View) (claims state.Claims, grown bool) {
-	if r.subject.Machine == nil || r.exempt() {
+	if r.subject.Machine == nil || r.exempt() || r.operation == rules.Delete {
 		return state.Claims{}, false
 	}
 	var held state.Claims
@@ -74,18 +90,18 @@ func Profile(cfg *config.Config, view *state.View, namespace string) *config.Pro
 	return cfg.For(namespace, labels)
 }
 
-// Judge runs every Go rule. The view must be of the object's namespace.
+// Judge runs every Go rule. The view must be of the request's namespace.
 func Judge(cfg *config.Config, view *state.View, request *Request, now time.Time) Verdict {
-	profile := Profile(cfg, view, request.meta.Namespace)
+	profile := Profile(cfg, view, request.Namespace())
 	verdict := Verdict{Tenant: profile.Tenant}
 	if request.exempt() {
 		return verdict
 	}
 	for _, rule := range profile.Rules {
-		if rule.Mode == rules.Disabled {
+		if rule.Mode == rules.Disabled || !rule.Applies(request.kind, request.operation) {
 			continue
 		}
-		findings := rule.Check(rules.Input{View: view, Previous: request.old}, request.subject, rule.Settings)
+		findings := rule.Check(rules.Input{View: view, Previous: request.old, Deleting: request.operation == rules.Delete}, request.subject, rule.Settings)
 		if len(findings) == 0 {
 			continue
 		}
@@ -93,7 +109,7 @@ func Judge(cfg *config.Config, view *state.View, request *Request, now time.Time
 		for _, old := range []rules.Subject{request.old, forcedResize(view.Cluster(), request.old.Machine)} {
 			existing = append(existing, rule.Check(rules.Input{View: view}, old, rule.Settings)...)
 		}
-		exception := cfg.Excepting(rule.ID, request.meta.Namespace, cmp.Or(request.meta.Name, request.meta.GenerateName), now)
+		exception := cfg.Excepting(rule.ID, request.Namespace(), cmp.Or(request.meta.Name, request.meta.GenerateName), now)
 		for _, finding := range newOrWorse(findings, existing) {
 			verdict.add(Violation{Finding: finding, Rule: rule.ID, Mode: rule.Mode, Exception: exception})
 		}

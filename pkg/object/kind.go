@@ -60,41 +60,42 @@ const (
 )
 
 var types = []Type{
-	typeOf[Namespace]("", "v1", "namespaces", clusterScoped),
-	typeOf[Setting]("harvesterhci.io", "v1beta1", "settings", clusterScoped),
-	typeOf[KubeVirt]("kubevirt.io", "v1", "kubevirts", namespaced),
-	typeOf[StorageClass]("storage.k8s.io", "v1", "storageclasses", clusterScoped),
-	typeOf[StorageProfile]("cdi.kubevirt.io", "v1beta1", "storageprofiles", clusterScoped),
-	typeOf[ClusterInstancetype]("instancetype.kubevirt.io", "v1beta1", "virtualmachineclusterinstancetypes", clusterScoped),
-	typeOf[Instancetype]("instancetype.kubevirt.io", "v1beta1", "virtualmachineinstancetypes", namespaced),
-	typeOf[ClusterPreference]("instancetype.kubevirt.io", "v1beta1", "virtualmachineclusterpreferences", clusterScoped),
-	typeOf[Preference]("instancetype.kubevirt.io", "v1beta1", "virtualmachinepreferences", namespaced),
-	typeOf[Revision]("apps", "v1", "controllerrevisions", namespaced),
-	typeOf[PriorityClass]("scheduling.k8s.io", "v1", "priorityclasses", clusterScoped),
-	typeOf[RuntimeClass]("node.k8s.io", "v1", "runtimeclasses", clusterScoped),
-	typeOf[NetworkDefinition]("k8s.cni.cncf.io", "v1", "network-attachment-definitions", namespaced),
-	typeOf[LimitRange]("", "v1", "limitranges", namespaced),
-	typeOf[Image]("harvesterhci.io", "v1beta1", "virtualmachineimages", namespaced),
-	typeOf[Quota]("", "v1", "resourcequotas", namespaced),
-	typeOf[PVC]("", "v1", "persistentvolumeclaims", namespaced),
-	typeOf[Pod]("", "v1", "pods", namespaced),
-	typeOf[VM]("kubevirt.io", "v1", "virtualmachines", namespaced),
-	typeOf[VMI]("kubevirt.io", "v1", "virtualmachineinstances", namespaced),
+	NewType[Namespace]("", "v1", "namespaces", clusterScoped),
+	NewType[Setting]("harvesterhci.io", "v1beta1", "settings", clusterScoped),
+	NewType[KubeVirt]("kubevirt.io", "v1", "kubevirts", namespaced),
+	NewType[StorageClass]("storage.k8s.io", "v1", "storageclasses", clusterScoped),
+	NewType[StorageProfile]("cdi.kubevirt.io", "v1beta1", "storageprofiles", clusterScoped),
+	NewType[ClusterInstancetype]("instancetype.kubevirt.io", "v1beta1", "virtualmachineclusterinstancetypes", clusterScoped),
+	NewType[Instancetype]("instancetype.kubevirt.io", "v1beta1", "virtualmachineinstancetypes", namespaced),
+	NewType[ClusterPreference]("instancetype.kubevirt.io", "v1beta1", "virtualmachineclusterpreferences", clusterScoped),
+	NewType[Preference]("instancetype.kubevirt.io", "v1beta1", "virtualmachinepreferences", namespaced),
+	NewType[Revision]("apps", "v1", "controllerrevisions", namespaced),
+	NewType[PriorityClass]("scheduling.k8s.io", "v1", "priorityclasses", clusterScoped),
+	NewType[RuntimeClass]("node.k8s.io", "v1", "runtimeclasses", clusterScoped),
+	NewType[NetworkDefinition]("k8s.cni.cncf.io", "v1", "network-attachment-definitions", namespaced),
+	NewType[LimitRange]("", "v1", "limitranges", namespaced),
+	NewType[Image]("harvesterhci.io", "v1beta1", "virtualmachineimages", namespaced),
+	NewType[Quota]("", "v1", "resourcequotas", namespaced),
+	NewType[PVC]("", "v1", "persistentvolumeclaims", namespaced),
+	NewType[Pod]("", "v1", "pods", namespaced),
+	NewType[VM]("kubevirt.io", "v1", "virtualmachines", namespaced),
+	NewType[VMI]("kubevirt.io", "v1", "virtualmachineinstances", namespaced),
 }
 
-func typeOf[T any, P interface {
+// NewType describes the kind that T decodes. A rule uses it for a kind that it judges and that the store need not keep.
+func NewType[T any, P interface {
 	*T
 	Object
-}](group, version, resource string, scoped bool) Type {
+}](group, version, resource string, inNamespace bool) Type {
 	return Type{
 		Kind:       P(nil).Kind(),
 		Resource:   schema.GroupVersionResource{Group: group, Version: version, Resource: resource},
-		Namespaced: scoped,
+		Namespaced: inNamespace,
 		New:        func() Object { return P(new(T)) },
 	}
 }
 
-// Types lists every kind, those that others depend on first. Do not modify it.
+// Types lists every kind that the store keeps, those that others depend on first. Do not modify it.
 func Types() []Type { return types }
 
 // Type returns the zero Type for a kind that is not one of the constants.

@@ -41,6 +41,9 @@ type Machine struct {
 	Plugged []string
 	// Lingering are claims that a VMI's spec has dropped and its status still shows.
 	Lingering []Use
+	// Exclusive is what the machine holds alone, apart from its disks.
+	Exclusive []Exclusive
+
 	Templates []ClaimTemplate
 	// Planned is what Templates describe, sorted by claim.
 	Planned []Storage

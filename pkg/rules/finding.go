@@ -30,6 +30,9 @@ type Finding struct {
 	Problem string
 	Remedy  string
 
+	// Value is what the finding objects to, as data: a network, PVC, class, device, image or the like. It may be empty.
+	Value string
+
 	// Key identifies the fault across versions of an object, so it holds no list index.
 	Key string
 	// Excess says how bad the fault is. An update that does not raise it is admitted.
@@ -81,7 +84,7 @@ func counted[S any](check func(Input, *object.Machine, S) []Finding) func(Input,
 
 func malformedQuantity(field string, value object.Quantity, err error, example string) Finding {
 	return Finding{
-		Field: field, Key: "malformed " + field,
+		Field: field, Key: "malformed " + field, Value: string(value),
 		Problem: fmt.Sprintf("%s %v", quote(string(value)), err),
 		Remedy:  "use a value such as " + example,
 	}

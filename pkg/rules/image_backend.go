@@ -12,7 +12,9 @@ var imageBackend = &Rule{
 	ID:      "image-backend",
 	Summary: "An image's backend fits its storage class and source, and both are open to the tenant.",
 	Default: Deny,
-	checker: onImages(checkImageBackend),
+	Judges:  writes(object.KindImage.Type()),
+	Reads:   []string{"spec.backend", "spec.sourceType", "spec.targetStorageClassName", object.AnnotationField(object.AnnotationImageClass)},
+	checker: onObjects(checkImageBackend),
 }
 
 type imageBackendSettings struct {
@@ -34,20 +36,20 @@ func checkImageBackend(in Input, image *object.Image, s *imageBackendSettings) [
 	backend := image.Backend()
 	if old := in.Previous.Image; old != nil && old.Backend() != backend {
 		findings = append(findings, Finding{
-			Field: "spec.backend", Key: "changed",
+			Field: "spec.backend", Key: "changed", Value: backend,
 			Problem: fmt.Sprintf("cannot change from %s to %s, because the image's data stays where it is", quote(old.Backend()), quote(backend)),
 			Remedy:  "create a new image instead",
 		})
 	}
 	if len(s.Backends) > 0 && !slices.Contains(s.Backends, backend) {
 		findings = append(findings, Finding{
-			Field: "spec.backend", Key: "backend " + backend,
+			Field: "spec.backend", Key: "backend " + backend, Value: backend,
 			Problem: quote(backend) + " is not allowed in this namespace", Remedy: "use one of " + quoteAll(s.Backends) + onTheImport(image),
 		})
 	}
 	if source := image.Spec.SourceType; backend == object.BackendCDI && (source == "clone" || source == "restore") {
 		findings = append(findings, Finding{
-			Field: "spec.sourceType", Key: "source",
+			Field: "spec.sourceType", Key: "source", Value: source,
 			Problem: fmt.Sprintf(`backend "cdi" cannot make an image from source %s`, quote(source)),
 			Remedy:  `use backend "backingimage", or download, upload or export the image`,
 		})
@@ -64,7 +66,7 @@ func checkImageClass(in Input, image *object.Image, s *imageBackendSettings) []F
 	}
 	var findings []Finding
 	add := func(key, problem, remedy string, basis ...object.Ref) {
-		findings = append(findings, Finding{Field: field, Key: key + " " + name, Problem: problem, Remedy: remedy, Basis: basis})
+		findings = append(findings, Finding{Field: field, Key: key + " " + name, Value: name, Problem: problem, Remedy: remedy, Basis: basis})
 	}
 	if name != "" && len(s.StorageClasses) > 0 && !slices.Contains(s.StorageClasses, name) {
 		add("not listed", shown+" is not allowed in this namespace", "use one of "+quoteAll(s.StorageClasses)+onTheImport(image))
@@ -98,7 +100,7 @@ func checkImageClass(in Input, image *object.Image, s *imageBackendSettings) []F
 		}
 		if fallsBack && image.Imported() {
 			return append(findings, Finding{
-				Severity: Advice, Field: field, Key: "falls back " + name, Basis: []object.Ref{classRef(name)},
+				Severity: Advice, Field: field, Key: "falls back " + name, Value: name, Basis: []object.Ref{classRef(name)},
 				Problem: fmt.Sprintf("%s is %s, so the imported disk goes to Longhorn v1 instead", shown, kind),
 				Remedy:  "to choose where it goes, set spec.storageClass on the VirtualMachineImport",
 			})

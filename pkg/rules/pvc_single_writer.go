@@ -9,10 +9,13 @@ import (
 )
 
 var pvcSingleWriter = &Rule{
-	ID:      "pvc-single-writer",
-	Summary: "A disk that one VM writes to is attached to no other.",
-	Default: Deny,
-	checker: onMachines(checkSingleWriter),
+	ID:       "pvc-single-writer",
+	Summary:  "A disk that one VM writes to is attached to no other.",
+	Default:  Deny,
+	Judges:   machines,
+	Reads:    []string{"spec", claimTemplatesField, "status.volumeRequests", "status.memoryDumpRequest"},
+	Reserves: true,
+	checker:  onMachines(checkSingleWriter),
 }
 
 // maxClaims is twice what KubeVirt attaches, and keeps a VM's claims within a ledger.
@@ -28,7 +31,7 @@ func checkSingleWriter(in Input, m *object.Machine, s *singleWriterSettings) []F
 	var findings []Finding
 	if m.TemplatesError != nil {
 		findings = append(findings, Finding{
-			Field: object.AnnotationField(object.AnnotationClaimTemplates), Key: "malformed templates",
+			Field: claimTemplatesField, Key: "malformed templates",
 			Problem: m.TemplatesError.Error(), Remedy: "correct the annotation or remove it",
 		})
 	}
@@ -103,7 +106,7 @@ func (c sharedClaim) againstItself(earlier []object.Disk) []Finding {
 	for _, other := range earlier {
 		if !c.canShareWith(other.Use) && !c.undecidable(other.Use) {
 			return []Finding{{
-				Field: c.disk.Field, Key: "twice " + c.disk.Claim, Excess: int64(len(earlier)),
+				Field: c.disk.Field, Key: "twice " + c.disk.Claim, Value: c.disk.Claim, Excess: int64(len(earlier)),
 				Problem: fmt.Sprintf("PVC %s is already attached to this VM as %s", quote(c.disk.Claim), other.Field),
 				Remedy:  "attach it once, or use another volume",
 			}}
@@ -134,7 +137,7 @@ func (c sharedClaim) againstOthers(holders []state.Holder) []Finding {
 	}
 	first := append(lasting, passing...)[0]
 	finding := Finding{
-		Field: c.disk.Field, Key: "shared " + c.disk.Claim, Transient: len(lasting) == 0,
+		Field: c.disk.Field, Key: "shared " + c.disk.Claim, Value: c.disk.Claim, Transient: len(lasting) == 0,
 		// A stronger hold is worse than any number of rivals.
 		Excess: c.disk.Strength()<<32 + int64(len(rivals)),
 		Basis:  []object.Ref{{Kind: first.Kind, Namespace: c.machine.Namespace, Name: first.Name}, claimRef(c.machine, c.disk.Claim)},

@@ -39,13 +39,19 @@ type Rule struct {
 	Summary string
 	// Default is Disabled for an opt-in rule.
 	Default Mode
+	// Judges lists the requests that the rule is asked about. The routes, the chart's webhooks and the audit follow from it.
+	Judges []Target
+	// Reads lists the fields of a judged object that can change the verdict, so that the server is sent an update of
+	// one. Paths are those of a VM if the rule judges machines.
+	Reads []string
+	// Reserves says that two requests can race for what the rule guards. Requests that take more of it then go through the ledger.
+	Reserves bool
 	checker
 }
 
 type checker struct {
 	newSettings func() Settings
-	machine     func(Input, *object.Machine, Settings) []Finding
-	image       func(Input, *object.Image, Settings) []Finding
+	check       func(Input, Subject, Settings) []Finding
 }
 
 // Settings is a pointer to a rule's own struct. Its fields carry a json tag,
@@ -59,12 +65,20 @@ type Settings interface {
 func (r *Rule) NewSettings() Settings { return r.newSettings() }
 
 // IsCEL reports whether the rule is a ValidatingAdmissionPolicy, which Check does not evaluate.
-func (r *Rule) IsCEL() bool { return r.machine == nil && r.image == nil }
+func (r *Rule) IsCEL() bool { return r.check == nil }
 
-// Subject is an object to judge: a machine or an image. The zero value is no object.
+// Subject is an object to judge. The zero value is no object.
 type Subject struct {
+	Object object.Object
+	// Machine is set for a VM or a VMI, and Image for an image.
 	Machine *object.Machine
 	Image   *object.Image
+}
+
+// SubjectOf takes nil for no object.
+func SubjectOf(obj object.Object) Subject {
+	image, _ := obj.(*object.Image)
+	return Subject{Object: obj, Machine: object.NewMachine(obj), Image: image}
 }
 
 // Input is what a rule may consult.
@@ -73,17 +87,16 @@ type Input struct {
 	// Previous is the stored object on an update. It is for rules about the change itself, such as that a field
 	// is immutable, and for a fault that a harmless update can bring about, which the engine would take for new.
 	Previous Subject
+	// Deleting says that the subject is the stored object, and that the request is to delete it.
+	Deleting bool
 }
 
 // Check judges a subject. The settings must stem from this rule's NewSettings.
 func (r *Rule) Check(in Input, subject Subject, settings Settings) []Finding {
-	switch {
-	case subject.Machine != nil && r.machine != nil:
-		return r.machine(in, subject.Machine, settings)
-	case subject.Image != nil && r.image != nil:
-		return r.image(in, subject.Image, settings)
+	if r.IsCEL() {
+		return nil
 	}
-	return nil
+	return r.check(in, subject, settings)
 }
 
 type settingsPointer[S any] interface {
@@ -95,18 +108,36 @@ func inCEL[S any, P settingsPointer[S]](defaults func() S) checker {
 	return checker{newSettings: func() Settings { return P(new(defaults())) }}
 }
 
-func onMachines[S any, P settingsPointer[S]](check func(Input, *object.Machine, P) []Finding) checker {
+// on makes a checker of a function on one part of a subject, which is skipped for a subject without that part.
+func on[T comparable, S any, P settingsPointer[S]](part func(Subject) T, check func(Input, T, P) []Finding) checker {
 	return checker{
 		newSettings: func() Settings { return P(new(S)) },
-		machine:     func(in Input, m *object.Machine, s Settings) []Finding { return check(in, m, s.(P)) },
+		check: func(in Input, subject Subject, settings Settings) []Finding {
+			var missing T
+			if value := part(subject); value != missing {
+				return check(in, value, settings.(P))
+			}
+			return nil
+		},
 	}
 }
 
-func onImages[S any, P settingsPointer[S]](check func(Input, *object.Image, P) []Finding) checker {
-	return checker{
-		newSettings: func() Settings { return P(new(S)) },
-		image:       func(in Input, i *object.Image, s Settings) []Finding { return check(in, i, s.(P)) },
-	}
+func onMachines[S any, P settingsPointer[S]](check func(Input, *object.Machine, P) []Finding) checker {
+	return on(func(s Subject) *object.Machine { return s.Machine }, check)
+}
+
+// onObjects is for any other kind. T is a pointer to its type, or object.Object for several kinds.
+func onObjects[T interface {
+	comparable
+	object.Object
+}, S any, P settingsPointer[S]](check func(Input, T, P) []Finding) checker {
+	return on(func(s Subject) T {
+		if s.Image != nil {
+			s.Object = s.Image
+		}
+		typed, _ := s.Object.(T)
+		return typed
+	}, check)
 }
 
 // noSettings is for a rule that has only a mode.

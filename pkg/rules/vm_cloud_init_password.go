@@ -15,6 +15,8 @@ var vmCloudInitPassword = &Rule{
 	ID:      "vm-cloud-init-password",
 	Summary: "Inline cloud-init user data, which every reader of the VM can see, holds no plain password.",
 	Default: Audit,
+	Judges:  machines,
+	Reads:   []string{"spec.template.spec.volumes"},
 	checker: onMachines(counted(checkCloudInitPassword)),
 }
 

@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
@@ -11,6 +12,8 @@ var vmGracePeriod = &Rule{
 	ID:      "vm-grace-period",
 	Summary: "A VM gets time to shut down cleanly, and not so much that it stalls a node drain.",
 	Default: Deny,
+	Judges:  machines,
+	Reads:   []string{"spec.template.spec.terminationGracePeriodSeconds", "spec.preference"},
 	checker: onMachines(checkGracePeriod),
 }
 
@@ -55,7 +58,7 @@ func checkGracePeriod(in Input, m *object.Machine, s *GracePeriodSettings) []Fin
 			return nil
 		}
 	}
-	finding := Finding{Field: m.SpecField + ".terminationGracePeriodSeconds"}
+	finding := Finding{Field: m.SpecField + ".terminationGracePeriodSeconds", Value: strconv.FormatInt(seconds, 10)}
 	switch allowed := s.Clamp(seconds); {
 	case seconds < 0:
 		finding.Key, finding.Excess = "short", allowed-max(seconds, -object.MaxAmount)

@@ -13,6 +13,8 @@ var vmHostAccess = &Rule{
 	ID:      "vm-host-access",
 	Summary: "A VM uses a node's files and devices, or hook sidecars, only where that is granted.",
 	Default: Disabled,
+	Judges:  machines,
+	Reads:   []string{"spec", podAnnotation(object.AnnotationHookSidecars)},
 	checker: onMachines(counted(checkHostAccess)),
 }
 
@@ -33,29 +35,29 @@ func (s *hostAccessSettings) Validate() error {
 
 func checkHostAccess(in Input, m *object.Machine, s *hostAccessSettings) []Finding {
 	var findings []Finding
-	refuse := func(field, what string) {
+	refuse := func(field, what, value string) {
 		findings = append(findings, Finding{
-			Field: field, Key: what, Problem: what + " is not granted to this namespace",
+			Field: field, Key: what, Value: value, Problem: what + " is not granted to this namespace",
 			Remedy: "remove it, or ask an administrator to grant it",
 		})
 	}
 	checkDevices := func(field func(int) string, kind string, devices []object.HostDevice) {
 		for i, device := range devices {
 			if !wildcard.MatchAny(s.Devices, device.DeviceName) {
-				refuse(field(i), kind+" "+quote(device.DeviceName))
+				refuse(field(i), kind+" "+quote(device.DeviceName), device.DeviceName)
 			}
 		}
 	}
 	checkHooks := func(field string, annotations map[string]string) {
 		if hooks := strings.TrimSpace(annotations[object.AnnotationHookSidecars]); hooks != "" && hooks != "[]" && !s.HookSidecars {
-			refuse(field, "a hook sidecar")
+			refuse(field, "a hook sidecar", "")
 			// Another hook is other code on the node, so a change counts as new.
 			findings[len(findings)-1].Key = hooks
 		}
 	}
 	for i := range m.Spec.Volumes {
 		if disk := m.Spec.Volumes[i].HostDisk; disk != nil && !wildcard.MatchAny(s.HostDiskPaths, path.Clean(disk.Path)) {
-			refuse(object.Indexed(m.SpecField+".volumes", i)+".hostDisk", "the node's file "+quote(disk.Path))
+			refuse(object.Indexed(m.SpecField+".volumes", i)+".hostDisk", "the node's file "+quote(disk.Path), path.Clean(disk.Path))
 		}
 	}
 	inList := func(list string) func(int) string {

@@ -12,6 +12,8 @@ var vmMigratable = &Rule{
 	ID:      "vm-migratable",
 	Summary: "Nothing ties a VM to its node, which would stall node maintenance and upgrades.",
 	Default: Audit,
+	Judges:  machines,
+	Reads:   []string{"spec", claimTemplatesField, podAnnotation(object.AnnotationBridgeMigration)},
 	checker: onMachines(counted(checkMigratable)),
 }
 

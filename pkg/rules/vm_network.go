@@ -14,6 +14,8 @@ var vmNetwork = &Rule{
 	ID:      "vm-network",
 	Summary: "A VM joins only the tenant's networks, and never the storage or migration network.",
 	Default: Disabled,
+	Judges:  machines,
+	Reads:   []string{"spec.template.spec.networks", podAnnotation(object.AnnotationNetworks), podAnnotation(object.AnnotationDefaultNetwork)},
 	checker: onMachines(counted(checkNetwork)),
 }
 
@@ -43,7 +45,7 @@ func checkNetwork(in Input, m *object.Machine, s *networkSettings) []Finding {
 		}
 		for _, network := range networks {
 			if problem, remedy := judgeNetwork(in, m, s, network); problem != "" {
-				findings = append(findings, Finding{Field: field, Key: network, Problem: problem, Remedy: remedy})
+				findings = append(findings, Finding{Field: field, Key: network, Value: network, Problem: problem, Remedy: remedy})
 			}
 		}
 	}

@@ -13,7 +13,14 @@ var vmQuota = &Rule{
 	ID:      "vm-quota",
 	Summary: "A VM's pods and disks fit every ResourceQuota and LimitRange of its namespace.",
 	Default: Deny,
-	checker: onMachines(checkQuota),
+	Judges:  machines,
+	Reads: []string{
+		"spec", claimTemplatesField, podAnnotation(object.AnnotationHookSidecars), podAnnotation(object.AnnotationEvenParity),
+		object.AnnotationField(object.AnnotationMaintenanceNode), "metadata.labels[" + object.LabelMaintenanceStrategy + "]",
+		"status.stateChangeRequests", "status.volumeRequests", "status.memoryDumpRequest",
+	},
+	Reserves: true,
+	checker:  onMachines(checkQuota),
 }
 
 func checkQuota(in Input, m *object.Machine, _ *noSettings) []Finding {
@@ -134,7 +141,7 @@ func missingInstancetype(in Input, ref object.Ref) Finding {
 
 func overQuota(in Input, m *object.Machine, line state.Line) Finding {
 	finding := Finding{
-		Field: chargedField(m, line), Key: line.Quota + " " + line.Resource, Excess: line.Requested,
+		Field: chargedField(m, line), Key: line.Quota + " " + line.Resource, Value: line.Resource, Excess: line.Requested,
 		Transient: line.Requested <= line.Hard+line.Unlent-line.Used,
 		Basis:     []object.Ref{{Kind: object.KindQuota, Namespace: m.Namespace, Name: line.Quota}},
 	}

@@ -13,6 +13,8 @@ var vmReservedMemory = &Rule{
 	ID:      "vm-reserved-memory",
 	Summary: "A VM's memory limit leaves room for the hypervisor beside the guest.",
 	Default: Deny,
+	Judges:  machines,
+	Reads:   []string{"spec", reservedField, object.AnnotationField(object.AnnotationHotplug)},
 	checker: onMachines(checkReservedMemory),
 }
 

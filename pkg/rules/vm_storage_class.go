@@ -13,6 +13,8 @@ var vmStorageClass = &Rule{
 	ID:      "vm-storage-class",
 	Summary: "A VM's disks are on the tenant's storage classes, and come from images that the tenant may use.",
 	Default: Disabled,
+	Judges:  machines,
+	Reads:   []string{"spec", claimTemplatesField, "status.volumeRequests", "status.memoryDumpRequest"},
 	checker: onMachines(counted(checkStorageClass)),
 }
 
@@ -87,7 +89,7 @@ func checkDiskClass(in Input, m *object.Machine, s *storageClassSettings, disk o
 		return []Finding{unevaluated(fmt.Sprintf("the class of %s depends on the cluster's storage classes and images, which are unknown", claim))}
 	}
 	finding := Finding{
-		Field: disk.Field, Key: "class " + class,
+		Field: disk.Field, Key: "class " + class, Value: class,
 		Problem: fmt.Sprintf("%s uses %s, which is not allowed in this namespace", claim, shown),
 		Remedy:  "use one of " + quoteAll(s.StorageClasses),
 	}
@@ -109,7 +111,7 @@ func undescribedClaim(in Input, m *object.Machine, s *storageClassSettings, disk
 		return nil
 	}
 	return []Finding{{
-		Severity: Advice, Field: disk.Field, Key: "missing", Basis: []object.Ref{claimRef(m, disk.Claim)},
+		Severity: Advice, Field: disk.Field, Key: "missing", Value: disk.Claim, Basis: []object.Ref{claimRef(m, disk.Claim)},
 		Problem: fmt.Sprintf("PVC %s does not exist yet, so its storage class cannot be checked", quote(disk.Claim)),
 		Remedy:  "create it on one of " + quoteAll(s.StorageClasses),
 	}}
@@ -128,7 +130,7 @@ func checkImageUse(m *object.Machine, s *storageClassSettings, field, image stri
 		shown = "image " + quote(image) + " of another namespace"
 	}
 	return []Finding{{
-		Field: field, Key: "image " + image,
+		Field: field, Key: "image " + image, Value: image,
 		Problem: "the disk is made from " + shown,
 		Remedy:  fmt.Sprintf("use an image of this namespace or of %s, or ask an administrator to allow it", quote(object.PublicNamespace)),
 	}}

@@ -82,7 +82,7 @@ func (v *View) Budget(m *object.Machine) []Line {
 	}
 	slices.SortFunc(reservedTemplates, func(a, b object.Storage) int { return strings.Compare(a.Claim, b.Claim) })
 
-	// grow books what sorted templates add to the charge for their claims, as it is without m.
+	// grow counts what sorted templates add to the charge for their claims, as it is without m.
 	grow := func(column column, sign int64, templates []object.Storage) {
 		for len(templates) > 0 {
 			claim := templates[0].Claim

@@ -13,6 +13,8 @@ type Claims struct {
 	Uses      []object.Use     `json:"uses,omitempty"`
 	Templates []object.Storage `json:"templates,omitempty"`
 	Pods      []Charge         `json:"pods,omitempty"`
+	// Exclusive holds keys of any type, so that a new exclusive resource needs no new field.
+	Exclusive []object.Exclusive `json:"exclusive,omitempty"`
 }
 
 type reservation struct {
@@ -22,9 +24,10 @@ type reservation struct {
 	left time.Duration
 }
 
-// Claims leaves out the pods if the namespace has no quota.
+// Claims returns the disks, storage, pods and exclusive keys that a machine needs.
+// Pods are left out if the namespace has no quota.
 func (v *View) Claims(m *object.Machine) Claims {
-	claims := Claims{Uses: usesOf(m.Disks), Templates: m.Planned}
+	claims := Claims{Uses: usesOf(m.Disks), Templates: m.Planned, Exclusive: m.Exclusive}
 	if len(v.ns.accounts) > 0 {
 		claims.Pods = v.ns.predict(m.Kind, m.Name, runningOf(m))
 	}
@@ -50,6 +53,8 @@ func (c Claims) Exceeds(old Claims) bool {
 		return !covered(template, templatesFor(old.Templates, template.Claim), coversTemplate)
 	}) || slices.ContainsFunc(c.Pods, func(pod Charge) bool {
 		return !covered(pod, old.Pods, Charge.covers)
+	}) || slices.ContainsFunc(c.Exclusive, func(key object.Exclusive) bool {
+		return !slices.Contains(old.Exclusive, key)
 	})
 }
 

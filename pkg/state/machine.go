@@ -16,6 +16,7 @@ type machine struct {
 	// Both are sorted by claim: a tenant decides how long they are, and they are searched under the store's lock.
 	uses      []object.Use
 	templates []object.Storage
+	exclusive []object.Exclusive
 	// running is nil for a machine that needs no pod.
 	running *running
 	// immobile is KubeVirt's reason why a VMI cannot migrate, if it gives one.
@@ -40,7 +41,7 @@ func summarizeMachine(m *object.Machine) *machine {
 	if m.Finished {
 		return summary
 	}
-	summary.uses = usesOf(m.Disks, m.Lingering...)
+	summary.uses, summary.exclusive = usesOf(m.Disks, m.Lingering...), m.Exclusive
 	if !m.Terminating() {
 		summary.templates = make([]object.Storage, len(m.Planned))
 		for i, template := range m.Planned {

@@ -195,28 +195,28 @@ func (ns *namespace) recount(cluster *Cluster) {
 
 func (ns *namespace) tally(sign int64, p payers) {
 	for _, name := range p.workloads {
-		ns.book(sign, ns.workloadCharges(name).under)
+		ns.charge(sign, ns.workloadCharges(name).under)
 	}
 	for _, name := range p.claims {
-		ns.book(sign, ns.claimCharges(name, ns.templates(name, "")).under)
+		ns.charge(sign, ns.claimCharges(name, ns.templates(name, "")).under)
 	}
 	for _, name := range p.launchers {
 		if ns.workloadOf(name) == "" {
 			for _, orphan := range ns.attachments[name] {
-				ns.book(sign, orphan.under)
+				ns.charge(sign, orphan.under)
 			}
 		}
 	}
 }
 
-// tallyPod books a record if it is of a pod that serves no machine.
+// tallyPod charges a record if it is of a pod that serves no machine.
 func (ns *namespace) tallyPod(sign int64, record *Record) {
 	if p, ok := record.valueOrNil().(*pod); ok && p.serves == nil {
-		ns.book(sign, p.under)
+		ns.charge(sign, p.under)
 	}
 }
 
-func (ns *namespace) book(sign int64, c cost) {
+func (ns *namespace) charge(sign int64, c cost) {
 	for _, account := range ns.accounts {
 		account.add(account.used, sign, c)
 	}
@@ -230,11 +230,11 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 	(*m)[key] = value
 }
 
-func link[T any](index *map[string][]T, key string, value T) {
+func link[K comparable, T any](index *map[K][]T, key K, value T) {
 	put(index, key, append((*index)[key], value))
 }
 
-func unlink[T comparable](index map[string][]T, key string, value T) {
+func unlink[K, T comparable](index map[K][]T, key K, value T) {
 	if rest := slices.DeleteFunc(index[key], func(other T) bool { return other == value }); len(rest) > 0 {
 		index[key] = rest
 	} else {

@@ -25,6 +25,7 @@ type Store struct {
 	clusterStale bool
 	stale        map[*namespace]bool
 	images       map[string][]*image
+	exclusive    map[object.Exclusive][]*Record
 }
 
 // New returns a store that knows nothing: rules that need state report that they were not evaluated.
@@ -157,6 +158,13 @@ func (s *Store) Fork(namespace string) *Store {
 			}
 		}
 	}
+	for key, records := range s.exclusive {
+		for _, record := range records {
+			if record.key.Namespace != namespace {
+				link(&fork.exclusive, key, record)
+			}
+		}
+	}
 	for kind, version := range s.versions {
 		fork.know(kind, version)
 	}
@@ -201,7 +209,9 @@ func (s *Store) set(key object.Ref, record *Record) {
 	}
 	before, after := old.valueOrNil(), record.valueOrNil()
 	switch key.Kind {
-	case object.KindVM, object.KindVMI, object.KindPod, object.KindPVC:
+	case object.KindVM, object.KindVMI:
+		s.reindexKeys(old, record)
+	case object.KindPod, object.KindPVC:
 		// swap has adjusted the totals.
 	case object.KindImage:
 		s.reindexImage(before, after)

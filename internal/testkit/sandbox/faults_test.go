@@ -17,7 +17,7 @@ import (
 func TestFaultProxy(t *testing.T) {
 	ctx := t.Context()
 	c := New(t, Options{Without: append([]string{"kubevirt.io"}, HarvesterGroups...)})
-	proxy, err := newFaultProxy(c)
+	proxy, err := newFaultProxy(c, c.Config.Host)
 	must.Succeed(t, err)
 	defer proxy.close()
 	config := rest.CopyConfig(c.Config)

@@ -17,7 +17,7 @@ import (
 // originalRequests holds a JSON object from container name to the CPU request that it had.
 const originalRequests = "guardrails.harvesterhci.io/original-cpu-requests"
 
-func (s *Server) lowerCPURequests(r *http.Request, req *request[object.Pod]) response {
+func (s *Server) lowerCPURequests(r *http.Request, req *request[*object.Pod]) response {
 	pod := req.Object
 	launcher := req.UserInfo.Username == s.kubevirtController() || pod.Labels["kubevirt.io"] == "virt-launcher"
 	// Requests set for the pod as a whole take the place of the containers'.

@@ -23,9 +23,6 @@ var pauses = []time.Duration{10 * time.Millisecond, 40 * time.Millisecond, 150 *
 
 var errNoNamespace = errors.New("its namespace does not exist")
 
-// sharingRules judge what a namespace shares, and so can lose a race.
-var sharingRules = []string{"pvc-single-writer", "vm-quota"}
-
 // pendingRequest is one request on its way to a verdict.
 type pendingRequest struct {
 	config         *config.Config
@@ -37,8 +34,8 @@ type pendingRequest struct {
 	confirmed []object.Ref
 }
 
-// judgement is what one look at the state made of a request.
-type judgement struct {
+// assessment is what one look at the state made of a request.
+type assessment struct {
 	verdict      engine.Verdict
 	namespaceUID string
 	claims       state.Claims
@@ -52,18 +49,18 @@ type judgement struct {
 	unconfirmed []object.Ref
 }
 
-func (j judgement) admits() bool {
+func (j assessment) admits() bool {
 	return len(j.unconfirmed) == 0 && j.verdict.Allowed() && !j.nameTaken
 }
 
 func (s *Server) decide(r *http.Request, d *Decision, request *engine.Request, write ledger.Write) {
 	if d.Err = s.Available(); d.Err != nil {
-		if s.strictestMode(d.Object.Namespace) == rules.Deny {
+		if s.strictestMode(request.Namespace()) == rules.Deny {
 			d.Outcome, d.Unavailable = Failed, true
 		}
 		return
 	}
-	p := &pendingRequest{config: s.Config(), request: request, object: d.Object, write: write, create: d.Operation == "CREATE", dryRun: d.DryRun}
+	p := &pendingRequest{config: s.Config(), request: request, object: d.Object, write: write, create: d.Operation == rules.Create, dryRun: d.DryRun}
 	j := s.judgeCached(p)
 	// Most requests end here, having waited for nothing.
 	if !j.admits() || j.reserve {
@@ -87,17 +84,17 @@ func (s *Server) decide(r *http.Request, d *Decision, request *engine.Request, w
 }
 
 // settle confirms what a verdict rests on, takes the reservation and waits out passing conflicts.
-// With an error it returns the last judgement that was made of the cache.
-func (s *Server) settle(ctx context.Context, p *pendingRequest, j judgement, d *Decision) (judgement, error) {
+// With an error it returns the last assessment that was made of the cache.
+func (s *Server) settle(ctx context.Context, p *pendingRequest, j assessment, d *Decision) (assessment, error) {
 	for paused := 0; ; j = s.judgeCached(p) {
 		lastTry := paused == len(pauses)
 		if j.admits() && j.namespaceUID == "" && j.reserve {
 			return j, errNoNamespace
 		} else if j.admits() && j.reserve {
 			d.Reserved = true
-			var last judgement
+			var last assessment
 			var err error
-			d.Wait, err = s.Ledger.Reserve(ctx, p.object.Namespace, j.namespaceUID, p.write, func(view *state.View, live bool) ledger.Ruling {
+			d.Wait, err = s.Ledger.Reserve(ctx, p.request.Namespace(), j.namespaceUID, p.write, func(view *state.View, live bool) ledger.Ruling {
 				last = p.judge(view, live)
 				return ledger.Ruling{Claims: last.claims, Admit: last.admits(), WillRetry: lastTry && last.waitsForReservation()}
 			})
@@ -121,17 +118,17 @@ func (s *Server) settle(ctx context.Context, p *pendingRequest, j judgement, d *
 	}
 }
 
-func (j judgement) waitsForReservation() bool {
+func (j assessment) waitsForReservation() bool {
 	return j.verdict.Retryable() && j.verdict.RetryAfter() > 0 && !j.nameTaken
 }
 
-func (s *Server) judgeCached(p *pendingRequest) (j judgement) {
-	s.Cache.Read(p.object.Namespace, func(view *state.View) { j = p.judge(view, false) })
+func (s *Server) judgeCached(p *pendingRequest) (j assessment) {
+	s.Cache.Read(p.request.Namespace(), func(view *state.View) { j = p.judge(view, false) })
 	return j
 }
 
-func (p *pendingRequest) judge(view *state.View, live bool) judgement {
-	j := judgement{verdict: engine.Judge(p.config, view, p.request, time.Now())}
+func (p *pendingRequest) judge(view *state.View, live bool) assessment {
+	j := assessment{verdict: engine.Judge(p.config, view, p.request, time.Now())}
 	confirm := func(refs ...object.Ref) {
 		for _, ref := range refs {
 			if !slices.Contains(p.confirmed, ref) && !slices.Contains(j.unconfirmed, ref) {
@@ -140,19 +137,19 @@ func (p *pendingRequest) judge(view *state.View, live bool) judgement {
 		}
 	}
 	var known bool
-	if j.namespaceUID, _, known = view.Namespace(); !known {
+	if j.namespaceUID, _, known = view.Namespace(); !known && p.request.Namespace() != "" {
 		// Without its labels, the namespace could belong to any tenant.
 		j.strict = strictestOf(p.config.Profiles()...) == rules.Deny
-		confirm(object.Ref{Kind: object.KindNamespace, Name: p.object.Namespace})
+		confirm(object.Ref{Kind: object.KindNamespace, Name: p.request.Namespace()})
 	}
 	if !p.dryRun {
-		profile := engine.Profile(p.config, view, p.object.Namespace)
+		profile := engine.Profile(p.config, view, p.request.Namespace())
 		var grown bool
 		j.claims, grown = p.request.Claims(view)
-		for _, id := range sharingRules {
-			mode := profile.Rule(id).Mode
-			j.reserve = j.reserve || grown && mode != rules.Disabled
-			j.strict = j.strict || grown && mode == rules.Deny
+		for _, rule := range profile.Rules {
+			if grown && rule.Reserves {
+				j.reserve, j.strict = j.reserve || rule.Mode != rules.Disabled, j.strict || rule.Mode == rules.Deny
+			}
 		}
 	}
 	if p.create && j.reserve && (j.verdict.Allowed() || j.verdict.Retryable()) {

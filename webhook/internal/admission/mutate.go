@@ -30,9 +30,11 @@ func patch[T any](operations ...operation[T]) response {
 }
 
 // mutator leaves alone whatever it does not understand.
-func mutator[T any](s *Server, kind object.Kind, mutate func(*http.Request, *request[T]) response) http.Handler {
-	return handle(string(kind), func(r *http.Request, req *request[T]) response {
-		if err := s.Available(); err != nil {
+func mutator[T any](s *Server, kind object.Kind, mutate func(*http.Request, *request[*T]) response) http.Handler {
+	return handle(string(kind), nil, func(r *http.Request, req *request[*T]) response {
+		if req.Object == nil {
+			return response{Allowed: true}
+		} else if err := s.Available(); err != nil {
 			return response{unavailable: err}
 		}
 		return mutate(r, req)
@@ -53,7 +55,7 @@ func (s *Server) readNamespace(r *http.Request, namespace string, read func(*sta
 	s.Cache.Read(namespace, read)
 }
 
-func (s *Server) fillGracePeriod(r *http.Request, req *request[object.VM]) response {
+func (s *Server) fillGracePeriod(r *http.Request, req *request[*object.VM]) response {
 	vm := req.Object
 	vm.Namespace = cmp.Or(vm.Namespace, req.Namespace)
 	answered := response{Allowed: true}

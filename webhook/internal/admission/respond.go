@@ -31,7 +31,7 @@ func respond(d Decision) response {
 		}
 		answered.Status = tryAgain(message, d.Wait.RetryAfter(d.Verdict.RetryAfter()))
 	case Exists:
-		answered.Status = &apierrors.NewAlreadyExists(d.Object.Kind.Type().Resource.GroupResource(), d.Object.Name).ErrStatus
+		answered.Status = &apierrors.NewAlreadyExists(rules.TypeOf(d.Object.Kind).Resource.GroupResource(), d.Object.Name).ErrStatus
 	case Denied:
 		if d.Err != nil {
 			answered.Status = refuse("[too-large] " + d.Err.Error() + "; use fewer of them, or shorter names")
@@ -77,7 +77,7 @@ func auditAnnotations(verdict engine.Verdict) map[string]string {
 func invalid(message string, ref object.Ref) *metav1.Status {
 	return &metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Message: message,
-		Details: &metav1.StatusDetails{Group: ref.Kind.Type().Resource.Group, Kind: string(ref.Kind), Name: ref.Name},
+		Details: &metav1.StatusDetails{Group: rules.TypeOf(ref.Kind).Resource.Group, Kind: string(ref.Kind), Name: ref.Name},
 	}
 }
 

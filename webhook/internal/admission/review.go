@@ -30,9 +30,9 @@ const (
 // review is decoded in one pass, straight into the few fields that are read. Each
 // route serves one kind, so the type of the object is known beforehand.
 type review[T any] struct {
-	APIVersion string      `json:"apiVersion"`
-	Kind       string      `json:"kind"`
-	Request    *request[T] `json:"request"`
+	APIVersion string     `json:"apiVersion"`
+	Kind       string     `json:"kind"`
+	Request    request[T] `json:"request"`
 }
 
 type request[T any] struct {
@@ -46,8 +46,8 @@ type request[T any] struct {
 	UserInfo  struct {
 		Username string `json:"username"`
 	} `json:"userInfo"`
-	Object    *T `json:"object"`
-	OldObject *T `json:"oldObject"`
+	Object    T `json:"object"`
+	OldObject T `json:"oldObject"`
 }
 
 type response struct {
@@ -66,13 +66,14 @@ type response struct {
 
 var errNoReview = errors.New("the body is not an " + reviewVersion + " " + reviewKind + " with a request")
 
-func decodeReview[T any](body []byte, kind string) (*request[T], error) {
-	var decoded review[T]
-	if err := kubejson.UnmarshalTransient(body, &decoded); err != nil {
+// decodeReview decodes each of the two objects over a copy of blank.
+func decodeReview[T any](body []byte, kind string, blank T) (*request[T], error) {
+	decoded := review[T]{Request: request[T]{Object: blank, OldObject: blank}}
+	if err := kubejson.Unmarshal(body, &decoded); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoReview, err)
 	}
-	switch r := decoded.Request; {
-	case decoded.APIVersion != reviewVersion || decoded.Kind != reviewKind || r == nil || r.UID == "":
+	switch r := &decoded.Request; {
+	case decoded.APIVersion != reviewVersion || decoded.Kind != reviewKind || r.UID == "":
 		return nil, errNoReview
 	case r.Kind.Kind != kind:
 		return nil, fmt.Errorf("this route reviews %s, not %.100q", kind, r.Kind.Kind)
@@ -83,10 +84,8 @@ func decodeReview[T any](body []byte, kind string) (*request[T], error) {
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// handle turns a function on requests into a handler. A request without an
-// object, such as a delete, is allowed. malformed answers one whose object has a
-// value of the wrong type.
-func handle[T any](kind string, answer func(*http.Request, *request[T]) response, malformed func(*http.Request, []byte) response) http.Handler {
+// handle turns a function on requests into a handler. malformed answers a request whose object has a value of the wrong type.
+func handle[T any](kind string, blank T, answer func(*http.Request, *request[T]) response, malformed func(*http.Request, []byte) response) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		buffer := buffers.Get().(*bytes.Buffer)
 		defer func() {
@@ -97,13 +96,11 @@ func handle[T any](kind string, answer func(*http.Request, *request[T]) response
 		if !readBody(w, r, buffer) {
 			return
 		}
-		answered := response{Allowed: true}
-		if decoded, err := decodeReview[T](buffer.Bytes(), kind); err == nil {
-			if decoded.Object != nil {
-				answered = answer(r, decoded)
-			}
+		var answered response
+		if decoded, err := decodeReview(buffer.Bytes(), kind, blank); err == nil {
+			answered = answer(r, decoded)
 			answered.UID = decoded.UID
-		} else if envelope, envelopeErr := decodeReview[struct{}](buffer.Bytes(), kind); envelopeErr == nil {
+		} else if envelope, envelopeErr := decodeReview(buffer.Bytes(), kind, struct{}{}); envelopeErr == nil {
 			answered = malformed(r, buffer.Bytes())
 			answered.UID = envelope.UID
 		} else {

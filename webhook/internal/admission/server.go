@@ -9,6 +9,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/cache"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
@@ -45,10 +46,10 @@ const (
 
 // Decision describes one validation.
 type Decision struct {
-	Object          object.Ref
-	UID             string
-	Operation, User string
-	DryRun          bool
+	Object    object.Ref
+	UID, User string
+	Operation rules.Operation
+	DryRun    bool
 	// Reserved says that the request went through the ledger.
 	Reserved bool
 	// Wait is what the ledger said of a request that it did not admit.
@@ -65,9 +66,9 @@ type Decision struct {
 // Handler serves every admission route.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /validate/virtualmachines", validator[object.VM](s))
-	mux.Handle("POST /validate/virtualmachineinstances", validator[object.VMI](s))
-	mux.Handle("POST /validate/virtualmachineimages", validator[object.Image](s))
+	for _, target := range rules.Targets() {
+		mux.Handle("POST /validate/"+target.Resource.Resource, s.validator(target.Type))
+	}
 	mux.Handle("POST /mutate/grace-period", mutator(s, object.KindVM, s.fillGracePeriod))
 	mux.Handle("POST /mutate/cpu-request", mutator(s, object.KindPod, s.lowerCPURequests))
 	return mux

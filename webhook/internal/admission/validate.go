@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
@@ -13,32 +14,53 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
-func validator[T any, P interface {
-	*T
-	object.Object
-}](s *Server) http.Handler {
-	kind := P(nil).Kind()
-	return handle(string(kind), func(r *http.Request, req *request[T]) response {
-		var old object.Object
-		if req.OldObject != nil {
-			old = P(req.OldObject)
-		}
-		return validate(s, r, req, P(req.Object), old)
-	}, func(r *http.Request, body []byte) response { return s.validateMalformed(r, kind, body) })
+// typedObject decodes an object whose type is chosen at run time. It stays empty for a null.
+type typedObject struct {
+	create func() object.Object
+	value  object.Object
 }
 
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (o *typedObject) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() == 'n' {
+		return decoder.SkipValue()
+	}
+	o.value = o.create()
+	return json.UnmarshalDecode(decoder, o.value)
+}
+
+func (s *Server) validator(t object.Type) http.Handler {
+	return handle(string(t.Kind), typedObject{create: t.New}, func(r *http.Request, req *request[typedObject]) response {
+		return validate(s, r, req, req.Object.value, req.OldObject.value)
+	}, func(r *http.Request, body []byte) response { return s.validateMalformed(r, t, body) })
+}
+
+// validate takes a nil old for a create, and a nil obj for a deletion.
 func validate[T any](s *Server, r *http.Request, req *request[T], obj, old object.Object) response {
+	operation := rules.Update
+	if old == nil {
+		operation = rules.Create
+	} else if obj == nil {
+		operation, obj = rules.Delete, old
+	}
+	if obj == nil || !rules.Judged(obj.Kind(), operation) {
+		return response{Allowed: true}
+	}
 	started, meta := time.Now(), obj.Metadata()
-	meta.Namespace = cmp.Or(meta.Namespace, req.Namespace)
+	if obj.Kind() != object.KindNamespace {
+		meta.Namespace = cmp.Or(meta.Namespace, req.Namespace)
+	}
 	write := ledger.Write{Kind: obj.Kind(), Name: meta.Name, UID: meta.UID}
 	if old != nil {
 		write.UID, write.Base = old.Metadata().UID, old.Metadata().Version()
 	}
 	decision := Decision{
 		Object: object.Ref{Kind: obj.Kind(), Namespace: meta.Namespace, Name: meta.Name}, UID: write.UID,
-		Operation: req.Operation, User: req.UserInfo.Username, DryRun: req.DryRun, Outcome: Allowed,
+		Operation: operation, User: req.UserInfo.Username, DryRun: req.DryRun, Outcome: Allowed,
 	}
-	if !s.madeForVM(req.UserInfo.Username, obj) {
+	if operation == rules.Delete {
+		s.decide(r, &decision, engine.NewDeletion(obj), write)
+	} else if !s.madeForVM(req.UserInfo.Username, obj) {
 		s.decide(r, &decision, engine.NewRequest(obj, old), write)
 	}
 	decision.Duration = time.Since(started)
@@ -46,20 +68,25 @@ func validate[T any](s *Server, r *http.Request, req *request[T], obj, old objec
 	s.Observe(decision)
 	answered := respond(decision)
 	if decision.Outcome == Allowed && decision.Err != nil {
-		answered.noteUnchecked(decision.Err, s.strictestMode(meta.Namespace))
+		answered.noteUnchecked(decision.Err, s.strictestMode(req.Namespace))
 	}
 	return answered
 }
 
 // validateMalformed is for a cluster whose CRDs let a value of the wrong type through.
-func (s *Server) validateMalformed(r *http.Request, kind object.Kind, body []byte) response {
-	raw, err := decodeReview[jsontext.Value](body, string(kind))
+func (s *Server) validateMalformed(r *http.Request, t object.Type, body []byte) response {
+	raw, err := decodeReview[*jsontext.Value](body, string(t.Kind), nil)
 	if err != nil {
 		return refuseMalformed(err)
-	} else if raw.Object == nil {
-		return response{Allowed: true}
 	}
-	obj, err := kind.Type().Decode(*raw.Object)
+	// The stored version counts as far as it can be read, as it does in the cache, so that it can be mended or deleted.
+	var obj, old object.Object
+	if raw.OldObject != nil {
+		old, _ = t.Decode(*raw.OldObject)
+	}
+	if raw.Object != nil {
+		obj, err = t.Decode(*raw.Object)
+	}
 	if err != nil {
 		mode := s.strictestMode(raw.Namespace)
 		if mode != rules.Deny {
@@ -71,11 +98,6 @@ func (s *Server) validateMalformed(r *http.Request, kind object.Kind, body []byt
 			return response{unavailable: unavailable}
 		}
 		return refuseMalformed(err)
-	}
-	// This update mends the stored version, which counts as far as it can be read, as it does in the cache.
-	var old object.Object
-	if raw.OldObject != nil {
-		old, _ = kind.Type().Decode(*raw.OldObject)
 	}
 	return validate(s, r, raw, obj, old)
 }

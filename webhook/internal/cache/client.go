@@ -70,8 +70,7 @@ func (c *Client) Get(ctx context.Context, ref object.Ref) (object.Object, error)
 // List calls each for every object of a kind in a namespace, or in all if that
 // is empty, a page at a time. It returns the resourceVersion of the whole list,
 // which is no older than the call.
-func (c *Client) List(ctx context.Context, kind object.Kind, namespace string, each func(object.Object)) (version uint64, err error) {
-	t := kind.Type()
+func (c *Client) List(ctx context.Context, t object.Type, namespace string, each func(object.Object)) (version uint64, err error) {
 	for next := ""; ; {
 		request := c.request(t, namespace).Param("limit", strconv.Itoa(pageSize))
 		if next != "" {
@@ -134,6 +133,6 @@ func (c *Client) Load(ctx context.Context, store *state.Store, namespace string,
 }
 
 func (c *Client) records(ctx context.Context, kind object.Kind, namespace string) (records []state.Record, version uint64, err error) {
-	version, err = c.List(ctx, kind, namespace, func(obj object.Object) { records = append(records, state.Summarize(obj)) })
+	version, err = c.List(ctx, kind.Type(), namespace, func(obj object.Object) { records = append(records, state.Summarize(obj)) })
 	return records, version, err
 }

@@ -77,7 +77,7 @@ func (r *Recorder) record(d admission.Decision, ofOneRule []engine.Violation) {
 		message += fmt.Sprintf(" (and %d more)", more)
 	}
 	r.recorder.Event(&corev1.ObjectReference{
-		APIVersion: d.Object.Kind.Type().Resource.GroupVersion().String(), Kind: string(d.Object.Kind),
+		APIVersion: rules.TypeOf(d.Object.Kind).Resource.GroupVersion().String(), Kind: string(d.Object.Kind),
 		Namespace: d.Object.Namespace, Name: d.Object.Name, UID: types.UID(d.UID),
 	}, eventType, reason, message)
 }

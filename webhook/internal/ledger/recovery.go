@@ -46,7 +46,7 @@ func (r *round) finishRecovery(ctx context.Context) error {
 		return r.refuseWhileRecovering()
 	}
 	for _, kind := range guardedKinds {
-		_, err := r.Cache.Client.List(ctx, kind, r.namespace, func(obj object.Object) { r.ledger.raiseFloor(kind, obj.Metadata().Version()) })
+		_, err := r.Cache.Client.List(ctx, kind.Type(), r.namespace, func(obj object.Object) { r.ledger.raiseFloor(kind, obj.Metadata().Version()) })
 		if err != nil && !errors.Is(err, cache.ErrNotServed) {
 			return err
 		}

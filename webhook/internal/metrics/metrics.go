@@ -52,10 +52,11 @@ func New(registry prometheus.Registerer, replica Replica) *Metrics {
 func (m *Metrics) startAtZero() {
 	for _, flag := range []string{"false", "true"} {
 		m.duration.WithLabelValues(flag)
-		for _, kind := range []object.Kind{object.KindVM, object.KindVMI, object.KindImage} {
+		for _, target := range rules.Targets() {
 			for _, outcome := range []admission.Outcome{admission.Allowed, admission.Denied, admission.Retry, admission.Failed} {
-				m.requests.WithLabelValues(string(kind), "CREATE", string(outcome), flag)
-				m.requests.WithLabelValues(string(kind), "UPDATE", string(outcome), flag)
+				for _, operation := range target.Operations {
+					m.requests.WithLabelValues(string(target.Kind), string(operation), string(outcome), flag)
+				}
 			}
 		}
 	}
@@ -79,11 +80,7 @@ func (m *Metrics) startAtZero() {
 
 // Decision counts one validation.
 func (m *Metrics) Decision(d admission.Decision) {
-	operation := "UPDATE"
-	if d.Operation == "CREATE" {
-		operation = "CREATE"
-	}
-	m.requests.WithLabelValues(string(d.Object.Kind), operation, string(d.Outcome), strconv.FormatBool(d.DryRun)).Inc()
+	m.requests.WithLabelValues(string(d.Object.Kind), string(d.Operation), string(d.Outcome), strconv.FormatBool(d.DryRun)).Inc()
 	m.duration.WithLabelValues(strconv.FormatBool(d.Reserved)).Observe(d.Duration.Seconds())
 	// A request that is told to try again comes back, and would be counted twice.
 	if d.Outcome == admission.Allowed || d.Outcome == admission.Denied {

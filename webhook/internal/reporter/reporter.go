@@ -97,7 +97,7 @@ func (r *Reporter) runOnce(leading context.Context) {
 
 // list goes to the API server, because the cache holds only summaries.
 func (r *Reporter) list(ctx context.Context, t object.Type, visit func(object.Object)) error {
-	if _, err := r.Cache.Client.List(ctx, t.Kind, "", visit); !errors.Is(err, cache.ErrNotServed) {
+	if _, err := r.Cache.Client.List(ctx, t, "", visit); !errors.Is(err, cache.ErrNotServed) {
 		return err
 	}
 	return nil
