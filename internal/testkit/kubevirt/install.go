@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -111,7 +112,17 @@ deletionPolicy: Delete
 
 // installKinds installs the CRDs, accounts and roles, and what the programs read as they start.
 func (p *Platform) installKinds(ctx context.Context, strategy installStrategy) error {
+	root, err := sandbox.RepositoryRoot()
+	if err != nil {
+		return err
+	}
+	// This one CRD comes with the operator's manifest, and not with its install strategy.
+	definition, err := os.ReadFile(filepath.Join(root, "tests", "crds", "kubevirt.io_kubevirts.yaml"))
+	if err != nil {
+		return err
+	}
 	var manifests strings.Builder
+	manifests.Write(definition)
 	for _, k := range foreignKinds {
 		fmt.Fprintf(&manifests, schemalessCRD, k.group, k.version, k.kind, k.plural, k.scope)
 	}

@@ -154,7 +154,7 @@ tenants: [{name: lab, namespaces: [demo], cpuRequestOverride: 10m}]`).Handler()
 }
 
 func needsCluster(body string) bool {
-	var envelope review[object.Namespace]
+	var envelope review[*object.Namespace]
 	if kubejson.Unmarshal([]byte(body), &envelope) != nil || envelope.Request.UID == "" || envelope.Request.Object == nil {
 		return false
 	}
