@@ -45,7 +45,7 @@ test-platform: ## Run the add-on beside the real KubeVirt programs in KUBEVIRT=D
 test-matrix: ## Run the end-to-end tests on each of KUBERNETES_VERSIONS
 	@for version in $(KUBERNETES_VERSIONS); do \
 		echo "Kubernetes $$version"; \
-		GUARDRAILS_KUBERNETES=$$version go test -count 1 -p $(SANDBOXES) -timeout 30m ./tests/e2e/... ./webhook/e2e/... || exit; \
+		GUARDRAILS_KUBERNETES=$$version go test -count 1 -p $(SANDBOXES) -timeout 30m ./tests/e2e/... ./webhook/e2e/... ./cmd/guardrails/internal/policy/e2e || exit; \
 	done
 
 soak: ## Run the concurrency tests with their full counts

@@ -3,13 +3,16 @@ package audit_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
@@ -38,23 +41,20 @@ func run(t *testing.T, configuration, manifests string, maxFindings int) *audit.
 	if err != nil {
 		t.Fatal(err)
 	}
-	set := manifest.Parse("test", []byte(manifests))
-	if len(set.Problems) > 0 {
-		t.Fatal(set.Problems)
-	}
 	store, objects := state.New(), map[object.Kind][]object.Object{}
 	for _, known := range object.Types() {
 		store.Declare(known.Kind)
 	}
 	var site audit.Site
-	for _, d := range set.Documents {
-		if err := site.Add(d.GroupVersionKind().GroupKind(), d.JSON); err != nil {
-			t.Fatal(err)
-		}
+	for document := range strings.SplitSeq(manifests, "---\n") {
+		data := must.Value(yaml.YAMLToJSON([]byte(document)))
+		var d metav1.TypeMeta
+		must.Succeed(t, object.Unmarshal(data, &d))
+		must.Succeed(t, site.Add(d.GroupVersionKind().GroupKind(), data))
 		if _, known := object.TypeFor(d.APIVersion, d.Kind); !known {
 			continue
 		}
-		obj, err := object.Kind(d.Kind).Type().Decode(d.JSON)
+		obj, err := object.Kind(d.Kind).Type().Decode(data)
 		if err != nil {
 			t.Fatal(err)
 		}

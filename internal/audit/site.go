@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
@@ -47,7 +46,7 @@ func (s *Site) addNode(data []byte) error {
 			Unschedulable bool `json:"unschedulable"`
 		} `json:"spec"`
 	}
-	if err := kubejson.Unmarshal(data, &node); err != nil {
+	if err := object.Unmarshal(data, &node); err != nil {
 		return err
 	}
 	s.workers = slices.DeleteFunc(s.workers, func(known *corev1.Node) bool { return known.Name == node.Meta.Name })
@@ -73,7 +72,7 @@ func (s *Site) addVolume(data []byte) error {
 			} `json:"kubernetesStatus"`
 		} `json:"status"`
 	}
-	if err := kubejson.Unmarshal(data, &volume); err != nil {
+	if err := object.Unmarshal(data, &volume); err != nil {
 		return err
 	}
 	pvc := object.Ref{Kind: object.KindPVC, Namespace: volume.Status.PVC.Namespace, Name: volume.Status.PVC.Name}

@@ -12,7 +12,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/go-json-experiment/json"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/kubejson"
 )
 
 // FieldError is a value of the wrong type in well-formed JSON.
@@ -16,6 +16,10 @@ type FieldError struct {
 }
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
+
+// Unmarshal decodes JSON as Kubernetes does, into any value. It is for a type that wraps this package's, such as an
+// AdmissionReview.
+func Unmarshal(data []byte, into any) error { return kubejson.Unmarshal(data, into) }
 
 // Decode reads an object of this type from JSON. With an error it still returns the fields up to the fault,
 // and the metadata unless the fault is there.

@@ -1,6 +1,6 @@
 package object
 
-import "github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+import "github.com/harvester-guardrails/harvester-guardrails/pkg/internal/kubejson"
 
 // Instancetype is a namespaced VirtualMachineInstancetype.
 type Instancetype struct {

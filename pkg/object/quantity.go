@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/kubejson"
 )
 
 // Binary units, in bytes.

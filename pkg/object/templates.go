@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/kubejson"
 )
 
 // ClaimTemplate is a claim that Harvester or CDI will create for a VM.

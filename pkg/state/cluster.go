@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/launcher"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )

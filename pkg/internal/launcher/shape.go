@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 

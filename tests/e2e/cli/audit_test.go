@@ -14,8 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
@@ -74,10 +72,11 @@ func TestAuditOfAClusterAgreesWithItsDump(t *testing.T) {
 		must.Value(s.Tenant(t.Context(), namespace, map[string]string{"profile": "trial"}))
 	}
 	s.restart(t)
-	for _, d := range manifest.Read([]string{dump}, nil).Documents {
-		must.Succeed(t, s.Apply(t.Context(), string(d.JSON)))
+	for _, item := range must.Value(must.Value(sandbox.Decode(read(t, dump)))[0].ToList()).Items {
+		must.Succeed(t, s.Apply(t.Context(), string(must.Value(item.MarshalJSON()))))
 	}
-	for i := range live.PageSize {
+	const pageSize = 500
+	for i := range pageSize {
 		pod := &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "audit-ml", Name: fmt.Sprint("filler-", i)},
 			Spec:       deployment("filler", nil, resources("cpu", "0", "memory", "1Mi")).Spec.Template.Spec,
@@ -97,7 +96,7 @@ func TestAuditOfAClusterAgreesWithItsDump(t *testing.T) {
 	if diff := cmp.Diff(ours(fromDump), ours(fromCluster), cmpopts.IgnoreFields(audit.Subject{}, "UID")); diff != "" {
 		t.Error(diff)
 	}
-	if pods := decoded[audit.Report](t, fromCluster).Objects["Pod"]; pods <= live.PageSize {
+	if pods := decoded[audit.Report](t, fromCluster).Objects["Pod"]; pods <= pageSize {
 		t.Errorf("only %d pods were read", pods)
 	}
 

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/access"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -48,21 +47,21 @@ func TestCanI(t *testing.T) {
 	for name, c := range map[string]struct {
 		manifest string
 		flags    []string
-		stage    access.Stage
+		stage    string
 		want     string
 	}{
 		"RBAC allows":        {vm, developer, "", "yes: create VirtualMachine ask/web\n  authorizer: RBAC: allowed by RoleBinding"},
-		"nobody allows":      {vm, []string{"--as", "alice"}, access.Authorization, "no authorizer allows create on virtualmachines.kubevirt.io"},
+		"nobody allows":      {vm, []string{"--as", "alice"}, "authorization", "no authorizer allows create on virtualmachines.kubevirt.io"},
 		"authorizer allows":  {vm, []string{"--as", "oncall"}, "", "authorizer: on call this week"},
-		"authorizer forbids": {vm, []string{"--as", "leaver", "--as-group", "developers"}, access.Authorization, "forbids create on virtualmachines.kubevirt.io\n  authorizer: the account is suspended"},
-		"may not update":     {stored, developer, access.Authorization, "no authorizer allows patch"},
+		"authorizer forbids": {vm, []string{"--as", "leaver", "--as-group", "developers"}, "authorization", "forbids create on virtualmachines.kubevirt.io\n  authorizer: the account is suspended"},
+		"may not update":     {stored, developer, "authorization", "no authorizer allows patch"},
 		"may update":         {stored, []string{"--as", "oncall"}, "", "yes: patch VirtualMachine ask/stored"},
-		"webhook denies":     {edit(t, vm, "Seconds: 120", "Seconds: -1"), developer, access.Webhook, `refused by webhook "vms.guardrails.harvesterhci.io": [vm-grace-period]`},
+		"webhook denies":     {edit(t, vm, "Seconds: 120", "Seconds: -1"), developer, "webhook", `refused by webhook "vms.guardrails.harvesterhci.io": [vm-grace-period]`},
 		"webhook warns":      {edit(t, vm, "Seconds: 120", "Seconds: 0"), developer, "", "warning: [vm-grace-period]"},
-		"policy denies":      {stored, append([]string{"--operation", "delete"}, developer...), access.Policy, `refused by policy "harvester-guardrails-deletion-protection" with binding`},
-		"built-in admission": {"{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ask}, spec: {containers: [{name: c, image: i}]}}", developer, access.Admission, "violates PodSecurity"},
-		"schema":             {edit(t, vm, "hostname:", "hostnam:"), developer, access.Validation, `unknown field "spec.template.spec.hostnam"`},
-		"schema of an edit":  {edit(t, stored, "hostname:", "hostnam:"), nil, access.Validation, "hostnam"},
+		"policy denies":      {stored, append([]string{"--operation", "delete"}, developer...), "policy", `refused by policy "harvester-guardrails-deletion-protection" with binding`},
+		"built-in admission": {"{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ask}, spec: {containers: [{name: c, image: i}]}}", developer, "admission", "violates PodSecurity"},
+		"schema":             {edit(t, vm, "hostname:", "hostnam:"), developer, "validation", `unknown field "spec.template.spec.hostnam"`},
+		"schema of an edit":  {edit(t, stored, "hostname:", "hostnam:"), nil, "validation", "hostnam"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			args, code := append([]string{"can-i", "-f", file(t, c.manifest)}, c.flags...), 0
@@ -70,7 +69,7 @@ func TestCanI(t *testing.T) {
 				code = 1
 			}
 			s.run(t, args...).expect(t, code, c.want)
-			if got := decoded[[]access.Answer](t, s.run(t, append(args, "-o", "json")...)); len(got) != 1 || got[0].Stage != c.stage {
+			if got := decoded[[]canIAnswer](t, s.run(t, append(args, "-o", "json")...)); len(got) != 1 || got[0].Stage != c.stage {
 				t.Errorf("got %+v, want stage %q", got, c.stage)
 			}
 		})

@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
@@ -143,11 +142,11 @@ func TestOwnPolicySeesTheDefaults(t *testing.T) {
 
 func TestMachineFormats(t *testing.T) {
 	inputs := []string{"check", shop, file(t, "kind: Pod"), "-o"}
-	report := decoded[check.Report](t, guardrails(t, append(inputs, "json")...).expect(t, 2))
-	if diff := cmp.Diff(check.Summary{Checked: 2, Denied: 1, NotEvaluated: 2, Unrelated: 1}, report.Summary); diff != "" {
+	report := decoded[checkReport](t, guardrails(t, append(inputs, "json")...).expect(t, 2))
+	if diff := cmp.Diff(checkSummary{Checked: 2, Denied: 1, NotEvaluated: 2, Unrelated: 1}, report.Summary); diff != "" {
 		t.Error(diff)
 	}
-	want := check.Finding{Rule: "pvc-single-writer", Level: check.Deny, Field: "spec.template.spec.volumes[0]", Line: 36, Message: sharedDisk}
+	want := checkFinding{Rule: "pvc-single-writer", Level: "deny", Field: "spec.template.spec.volumes[0]", Line: 36, Message: sharedDisk}
 	if got := report.Results[1].Findings[1]; got != want || len(report.Problems) != 1 {
 		t.Errorf("got %+v and %+v", got, report.Problems)
 	}
@@ -279,7 +278,7 @@ func TestExemptNamespacesFollowTheRelease(t *testing.T) {
 func TestInstalledConfigMap(t *testing.T) {
 	s := sharedSite(t)
 	configMaps := s.Clientset.CoreV1().ConfigMaps(sandbox.Namespace)
-	original := must.Value(configMaps.Get(t.Context(), check.AddonName, metav1.GetOptions{}))
+	original := must.Value(configMaps.Get(t.Context(), sandbox.Name, metav1.GetOptions{}))
 	install := func(data map[string]string) {
 		changed := original.DeepCopy()
 		changed.ResourceVersion, changed.Data = "", data

@@ -14,46 +14,57 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/access"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
-var policyWarning = regexp.MustCompile(`^Validation failed for ValidatingAdmissionPolicy '[^']+' with binding '[^']+': `)
+// What the API server puts in front of a message.
+var (
+	policyWarning = regexp.MustCompile(`^Validation failed for ValidatingAdmissionPolicy '[^']+' with binding '[^']+': `)
+	policyDenial  = regexp.MustCompile(`^.*? is forbidden: ValidatingAdmissionPolicy '[^']+' with binding '[^']+' denied request: `)
+	webhookDenial = regexp.MustCompile(`^admission webhook "[^"]+" denied the request: `)
+)
+
+type warningLog []string
+
+func (w *warningLog) HandleWarningHeader(_ int, _, text string) { *w = append(*w, text) }
 
 // disagreement compares check's result with the API server's answer, word for word.
-func disagreement(offline check.Result, refusal error, warnings []string) error {
+func disagreement(offline checkResult, refusal error, warnings []string) error {
 	// The API server stops at the first policy that denies, and then does not call the webhook.
 	var policyDenials, webhookDenials, wantWarnings []string
 	for _, f := range offline.Findings {
 		switch {
-		case f.Level == check.NotEvaluated:
+		case f.Level == "not-evaluated":
 			return fmt.Errorf("check lacked state: %s", f.Message)
-		case f.Level == check.Warn:
+		case f.Level == "warn":
 			wantWarnings = append(wantWarnings, f.Message)
-		case f.Level == check.Deny && rules.Find(f.Rule).IsCEL():
+		case f.Level == "deny" && rules.Find(f.Rule).IsCEL():
 			policyDenials = append(policyDenials, f.Message)
-		case f.Level == check.Deny:
+		case f.Level == "deny":
 			webhookDenials = append(webhookDenials, f.Message)
 		}
 	}
-	want := access.Refusal{}
+	var want, got string
 	if len(policyDenials) > 0 {
-		want = access.Refusal{Stage: access.Policy, Message: strings.Join(policyDenials, " | ")}
+		want = "policy: " + strings.Join(policyDenials, " | ")
 	} else if len(webhookDenials) > 0 {
-		want = access.Refusal{Stage: access.Webhook, Message: strings.Join(webhookDenials, " | ")}
+		want = "webhook: " + strings.Join(webhookDenials, " | ")
 	}
-	got, _ := access.Explain(refusal)
-	if offline.Allowed != (refusal == nil) || got.Stage != want.Stage || got.Message != want.Message {
-		return fmt.Errorf("check:   %s\ncluster: %s", want.Message, fmt.Sprint(refusal))
+	if refusal != nil {
+		got = webhookDenial.ReplaceAllString(policyDenial.ReplaceAllString(refusal.Error(), "policy: "), "webhook: ")
+	}
+	if offline.Allowed != (refusal == nil) || got != want {
+		return fmt.Errorf("check:   %s\ncluster: %s", want, got)
 	}
 	var gotWarnings []string
 	for _, warning := range warnings {
@@ -61,16 +72,20 @@ func disagreement(offline check.Result, refusal error, warnings []string) error 
 	}
 	slices.Sort(gotWarnings)
 	slices.Sort(wantWarnings)
-	if want.Stage != access.Policy && !slices.Equal(gotWarnings, wantWarnings) {
+	if len(policyDenials) == 0 && !slices.Equal(gotWarnings, wantWarnings) {
 		return fmt.Errorf("check warns:   %q\ncluster warns: %q", wantWarnings, gotWarnings)
 	}
 	return nil
 }
 
 // submit makes a write and reports whether it was admitted. The test fails unless the answer is that of check.
-func submit(t *testing.T, cluster *live.Cluster, obj *unstructured.Unstructured, offline check.Result) bool {
+func (s *site) submit(t *testing.T, obj *unstructured.Unstructured, offline checkResult) bool {
 	t.Helper()
-	resource := cluster.Dynamic.Resource(must.Value(cluster.Mapping(obj.GroupVersionKind())).Resource).Namespace(obj.GetNamespace())
+	var warnings warningLog
+	config := rest.CopyConfig(s.Config)
+	config.WarningHandler, config.WarningHandlerWithContext = &warnings, nil
+	plural, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
+	resource := dynamic.NewForConfigOrDie(config).Resource(plural).Namespace(obj.GetNamespace())
 	if offline.Operation == "update" {
 		obj.SetResourceVersion(must.Value(resource.Get(t.Context(), obj.GetName(), metav1.GetOptions{})).GetResourceVersion())
 	}
@@ -79,13 +94,13 @@ func submit(t *testing.T, cluster *live.Cluster, obj *unstructured.Unstructured,
 	var refusal, mismatch error
 	// A denial words a holder differently until the server has seen it stored, and it is harmless to repeat.
 	_ = sandbox.Eventually(ctx, func(context.Context) error {
-		cluster.Warnings()
+		warnings = nil
 		if offline.Operation == "update" {
 			_, refusal = resource.Update(t.Context(), obj, metav1.UpdateOptions{})
 		} else {
 			_, refusal = resource.Create(t.Context(), obj, metav1.CreateOptions{})
 		}
-		if mismatch = disagreement(offline, refusal, cluster.Warnings()); refusal != nil {
+		if mismatch = disagreement(offline, refusal, warnings); refusal != nil {
 			return mismatch
 		}
 		return nil
@@ -118,7 +133,6 @@ func TestRandomWritesGetOneVerdict(t *testing.T) {
 		}
 	}
 	s.restart(t)
-	cluster := must.Value(live.Connect(s.Config))
 
 	// The first round creates. The second also edits the VMs that the first got in.
 	written, stored, seen := map[string]*kubevirtv1.VirtualMachine{}, map[string]*kubevirtv1.VirtualMachine{}, map[string]int{}
@@ -140,7 +154,7 @@ func TestRandomWritesGetOneVerdict(t *testing.T) {
 		if fromDump := guardrails(t, "check", path, "--state", s.dump(t), "--complete", "--config", file(t, siteValues), "-o", "json"); fromDump.stdout != fromCluster.stdout {
 			t.Errorf("--state differs from --cluster:\n%s%s", fromDump.stderr, cmp.Diff(fromCluster.stdout, fromDump.stdout))
 		}
-		results := decoded[check.Report](t, fromCluster).Results
+		results := decoded[checkReport](t, fromCluster).Results
 		if len(results) != len(manifests) {
 			t.Fatalf("%d results for %d manifests", len(results), len(manifests))
 		}
@@ -151,13 +165,13 @@ func TestRandomWritesGetOneVerdict(t *testing.T) {
 			}
 			sent := &unstructured.Unstructured{}
 			must.Succeed(t, sent.UnmarshalJSON(must.Value(json.Marshal(obj))))
-			admitted := submit(t, cluster, sent, results[i])
+			admitted := s.submit(t, sent, results[i])
 			if admitted && isVM {
 				written[id(vm)], stored[id(vm)] = vm, obj.(*kubevirtv1.VirtualMachine)
 			}
 			seen[fmt.Sprint(results[i].Operation, " admitted ", admitted)]++
 			for _, f := range results[i].Findings {
-				seen[f.Rule+" "+string(f.Level)]++
+				seen[f.Rule+" "+f.Level]++
 			}
 		}
 	}

@@ -20,7 +20,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/doctor"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
@@ -80,15 +79,15 @@ func replace(path, jsonValue string) string {
 }
 
 // diagnose waits for a finding, since the API server and the replica learn of a change a moment later.
-func (s *site) diagnose(t *testing.T, check string, status doctor.Status, message string, flags ...string) {
+func (s *site) diagnose(t *testing.T, check string, status string, message string, flags ...string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	must.Succeed(t, sandbox.Eventually(ctx, func(context.Context) error {
 		r := s.run(t, append([]string{"doctor", "-o", "json"}, flags...)...)
-		if !slices.ContainsFunc(decoded[[]doctor.Finding](t, r), func(f doctor.Finding) bool {
-			return f.Check == check && f.Status == status && strings.Contains(f.Message, message) && (f.Remedy == "") == (status == doctor.OK)
-		}) || status == doctor.Fail && r.code != 1 {
+		if !slices.ContainsFunc(decoded[[]doctorFinding](t, r), func(f doctorFinding) bool {
+			return f.Check == check && f.Status == status && strings.Contains(f.Message, message) && (f.Remedy == "") == (status == "ok")
+		}) || status == "fail" && r.code != 1 {
 			return fmt.Errorf("want %s %s %q, got exit code %d and %s", status, check, message, r.code, r.stdout)
 		}
 		return nil
@@ -100,8 +99,8 @@ func (s *site) awaitHealthy(t *testing.T) {
 	t.Helper()
 	sandbox.Await(t, func(context.Context) error {
 		r := s.run(t, "doctor", "-o", "json")
-		findings := decoded[[]doctor.Finding](t, r)
-		if r.code != 0 || len(findings) != 9 || slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status != doctor.OK }) {
+		findings := decoded[[]doctorFinding](t, r)
+		if r.code != 0 || len(findings) != 9 || slices.ContainsFunc(findings, func(f doctorFinding) bool { return f.Status != "ok" }) {
 			return fmt.Errorf("exit code %d and %s", r.code, r.stdout)
 		}
 		return nil
@@ -152,28 +151,28 @@ func TestDoctor(t *testing.T) {
 		object  *unstructured.Unstructured
 		patch   string
 		check   string
-		status  doctor.Status
+		status  string
 		message string
 	}{
-		{validating, "", "installation", doctor.Fail, "does not exist, so no webhook rule is enforced"},
-		{validating, replace("/webhooks", "[]"), "installation", doctor.Fail, "has no webhooks"},
-		{mutating, "", "installation", doctor.Warn, "no default is filled in"},
-		{validating, replace("/webhooks/0/namespaceSelector", `{"matchLabels": {"a": "b"}}`), "canary", doctor.Fail, "was admitted in namespace default"},
-		{configMap, config("mode: warn"), "canary", doctor.Warn, "admitted with a warning"},
-		{configMap, config("mode: audit"), "canary", doctor.Unknown, "the canary proves nothing"},
-		{configMap, config("mode: dney"), "configuration", doctor.Fail, `unknown mode "dney"`},
-		{configMap, config("exceptions: [{rule: vm-quota, namespace: a, reason: b, expires: '2020-01-31T00:00:00Z'}]"), "configuration", doctor.Warn, "expired on 2020-01-31"},
-		{configMap, replace("/data", "{}"), "configuration", doctor.Fail, "has no key config.yaml"},
-		{configMap, "", "configuration", doctor.Fail, "does not exist"},
-		{slice, replace("/endpoints/0/conditions/ready", "false"), "endpoints", doctor.Warn, "only one replica"},
-		{slice, "", "endpoints", doctor.Warn, "yet the webhook answers"},
-		{binding, "", "bindings", doctor.Fail, "lacks its binding, so deletion-protection is not enforced"},
-		{binding, replace("/spec/validationActions", `["Audit"]`), "bindings", doctor.Fail, "has the actions [Audit]"},
-		{ref(admissionAPI, "ValidatingAdmissionPolicy", "", protection), "", "bindings", doctor.Fail, "does not exist, so deletion-protection"},
-		{monitor, "", "monitoring", doctor.Warn, "not scraped"},
-		{ref("monitoring.coreos.com/v1", "PrometheusRule", sandbox.Namespace, sandbox.Name), "", "monitoring", doctor.Warn, "nothing alerts"},
-		{ref("v1", "ConfigMap", "cattle-dashboards", sandbox.Name+"-dashboards"), "", "monitoring", doctor.Warn, "no dashboard"},
-		{ref("v1", "Service", sandbox.Namespace, sandbox.Name), "", "endpoints", doctor.Fail, "Service harvester-guardrails/harvester-guardrails does not exist"},
+		{validating, "", "installation", "fail", "does not exist, so no webhook rule is enforced"},
+		{validating, replace("/webhooks", "[]"), "installation", "fail", "has no webhooks"},
+		{mutating, "", "installation", "warn", "no default is filled in"},
+		{validating, replace("/webhooks/0/namespaceSelector", `{"matchLabels": {"a": "b"}}`), "canary", "fail", "was admitted in namespace default"},
+		{configMap, config("mode: warn"), "canary", "warn", "admitted with a warning"},
+		{configMap, config("mode: audit"), "canary", "unknown", "the canary proves nothing"},
+		{configMap, config("mode: dney"), "configuration", "fail", `unknown mode "dney"`},
+		{configMap, config("exceptions: [{rule: vm-quota, namespace: a, reason: b, expires: '2020-01-31T00:00:00Z'}]"), "configuration", "warn", "expired on 2020-01-31"},
+		{configMap, replace("/data", "{}"), "configuration", "fail", "has no key config.yaml"},
+		{configMap, "", "configuration", "fail", "does not exist"},
+		{slice, replace("/endpoints/0/conditions/ready", "false"), "endpoints", "warn", "only one replica"},
+		{slice, "", "endpoints", "warn", "yet the webhook answers"},
+		{binding, "", "bindings", "fail", "lacks its binding, so deletion-protection is not enforced"},
+		{binding, replace("/spec/validationActions", `["Audit"]`), "bindings", "fail", "has the actions [Audit]"},
+		{ref(admissionAPI, "ValidatingAdmissionPolicy", "", protection), "", "bindings", "fail", "does not exist, so deletion-protection"},
+		{monitor, "", "monitoring", "warn", "not scraped"},
+		{ref("monitoring.coreos.com/v1", "PrometheusRule", sandbox.Namespace, sandbox.Name), "", "monitoring", "warn", "nothing alerts"},
+		{ref("v1", "ConfigMap", "cattle-dashboards", sandbox.Name+"-dashboards"), "", "monitoring", "warn", "no dashboard"},
+		{ref("v1", "Service", sandbox.Namespace, sandbox.Name), "", "endpoints", "fail", "Service harvester-guardrails/harvester-guardrails does not exist"},
 	} {
 		t.Run(c.check+" "+c.message, func(t *testing.T) {
 			s.change(t, c.object, c.patch)
@@ -189,35 +188,35 @@ func TestDoctor(t *testing.T) {
 	} {
 		t.Run(c.check+" "+c.message, func(t *testing.T) {
 			s.add(t, c.manifest)
-			s.diagnose(t, c.check, doctor.Warn, c.message)
+			s.diagnose(t, c.check, "warn", c.message)
 		})
 	}
 	t.Run("another policy stops the canary", func(t *testing.T) {
 		s.add(t, strings.NewReplacer("apps", "kubevirt.io", "UPDATE", "CREATE", "statefulsets", "virtualmachines",
 			"Warn", "Deny", "{env: prod}", "{}").Replace(testPolicy("false")+"---"+testBinding))
-		s.diagnose(t, "canary", doctor.Unknown, "the canary was stopped before it had our verdict")
+		s.diagnose(t, "canary", "unknown", "the canary was stopped before it had our verdict")
 	})
 	t.Run("no Prometheus Operator", func(t *testing.T) {
 		s.change(t, monitor, "")
 		s.change(t, ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "servicemonitors.monitoring.coreos.com"), "")
-		s.diagnose(t, "monitoring", doctor.Warn, "the cluster has no Prometheus Operator")
+		s.diagnose(t, "monitoring", "warn", "the cluster has no Prometheus Operator")
 	})
 	s.awaitHealthy(t)
 
 	t.Run("a replica that misses the configuration", func(t *testing.T) {
 		t.Cleanup(s.addon.Replicas[0].Faults.FreezeWatches("configmaps"))
 		s.change(t, configMap, config("mode: warn"))
-		s.diagnose(t, "canary", doctor.Fail, "does not apply pvc-single-writer in the configured mode, warn")
+		s.diagnose(t, "canary", "fail", "does not apply pvc-single-writer in the configured mode, warn")
 	})
 
 	t.Run("no replica", func(t *testing.T) {
 		s.addon.Replicas[0].Kill()
 		t.Cleanup(func() { s.restart(t) })
 		s.change(t, slice, "")
-		s.diagnose(t, "canary", doctor.Fail, "could not be called")
-		s.diagnose(t, "endpoints", doctor.Fail, "no ready endpoint")
-		s.diagnose(t, "ca-bundle", doctor.Unknown, "was not seen")
-		s.diagnose(t, "ca-bundle", doctor.Unknown, "no certificate could be fetched from", "--webhook-address="+s.addon.Replicas[0].Address)
+		s.diagnose(t, "canary", "fail", "could not be called")
+		s.diagnose(t, "endpoints", "fail", "no ready endpoint")
+		s.diagnose(t, "ca-bundle", "unknown", "was not seen")
+		s.diagnose(t, "ca-bundle", "unknown", "no certificate could be fetched from", "--webhook-address="+s.addon.Replicas[0].Address)
 		s.run(t, "can-i", "-f", file(t, edit(t, read(t, web), "namespace: shop", "namespace: default"))).expect(t, 1, "could not be called")
 
 		var open []string
@@ -225,8 +224,8 @@ func TestDoctor(t *testing.T) {
 			open = append(open, strings.Trim(replace(fmt.Sprintf("/webhooks/%d/failurePolicy", i), `"Ignore"`), "[]"))
 		}
 		s.change(t, validating, "["+strings.Join(open, ",")+"]")
-		s.diagnose(t, "installation", doctor.Warn, "fail open")
-		s.diagnose(t, "canary", doctor.Fail, "was admitted")
+		s.diagnose(t, "installation", "warn", "fail open")
+		s.diagnose(t, "canary", "fail", "was admitted")
 	})
 
 	t.Run("certificates", func(t *testing.T) {
@@ -241,23 +240,23 @@ func TestDoctor(t *testing.T) {
 		})
 		must.Succeed(t, replica.Start(t.Context()))
 		direct := "--webhook-address=" + replica.Address
-		s.diagnose(t, "ca-bundle", doctor.Fail, "the API server does not trust the served certificate: x509:")
-		s.diagnose(t, "ca-bundle", doctor.Fail, "does not verify the served certificate", direct)
-		s.diagnose(t, "expiry", doctor.Warn, "the served certificate expires on", direct)
+		s.diagnose(t, "ca-bundle", "fail", "the API server does not trust the served certificate: x509:")
+		s.diagnose(t, "ca-bundle", "fail", "does not verify the served certificate", direct)
+		s.diagnose(t, "expiry", "warn", "the served certificate expires on", direct)
 
 		bundle := func(certificate []byte) string {
 			return replace("/webhooks/0/clientConfig/caBundle", string(must.Value(json.Marshal(certificate))))
 		}
 		s.change(t, validating, bundle(served))
-		s.diagnose(t, "canary", doctor.OK, "is denied")
-		s.diagnose(t, "ca-bundle", doctor.Fail, "differs from that of")
+		s.diagnose(t, "canary", "ok", "is denied")
+		s.diagnose(t, "ca-bundle", "fail", "differs from that of")
 		s.change(t, mutating, bundle(selfSigned(t, t.TempDir(), time.Now().Add(-time.Hour))))
-		s.diagnose(t, "expiry", doctor.Fail, "the CA expired on")
+		s.diagnose(t, "expiry", "fail", "the CA expired on")
 		s.change(t, mutating, bundle(nil))
-		s.diagnose(t, "ca-bundle", doctor.Fail, "holds no certificate")
+		s.diagnose(t, "ca-bundle", "fail", "holds no certificate")
 	})
 	s.awaitHealthy(t)
-	s.diagnose(t, "ca-bundle", doctor.OK, "every caBundle verifies", "--webhook-address="+s.addon.Replicas[0].Address)
+	s.diagnose(t, "ca-bundle", "ok", "every caBundle verifies", "--webhook-address="+s.addon.Replicas[0].Address)
 	s.run(t, "doctor", "--as", "nobody").expect(t, 2, "is forbidden")
 }
 
@@ -291,7 +290,7 @@ webhooks:
 `)
 	list := func(resource, operation string) string {
 		var lines []string
-		for _, i := range decoded[[]doctor.Interceptor](t, s.run(t, "doctor", "--intercepts", resource, "--operation", operation, "-o", "json").expect(t, 0)) {
+		for _, i := range decoded[[]interceptor](t, s.run(t, "doctor", "--intercepts", resource, "--operation", operation, "-o", "json").expect(t, 0)) {
 			lines = append(lines, fmt.Sprint(i.Type, " ", i.Name, " ", i.Only))
 		}
 		return strings.Join(lines, "\n")

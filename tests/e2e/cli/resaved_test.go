@@ -13,7 +13,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
@@ -40,7 +39,7 @@ func samples(t *testing.T) []string {
 
 func TestResavedFormsGiveTheSameResult(t *testing.T) {
 	verdicts := func(t *testing.T, input string) []string {
-		report := decoded[check.Report](t, piped(t, input, "check", "-", "-o", "json"))
+		report := decoded[checkReport](t, piped(t, input, "check", "-", "-o", "json"))
 		if len(report.Problems) > 0 || len(report.Results) == 0 {
 			t.Fatalf("%+v", report)
 		}
@@ -48,7 +47,7 @@ func TestResavedFormsGiveTheSameResult(t *testing.T) {
 		for _, result := range report.Results {
 			lines = append(lines, result.Namespace+"/"+result.Name)
 			for _, finding := range result.Findings {
-				lines = append(lines, string(finding.Level)+" "+finding.Message)
+				lines = append(lines, finding.Level+" "+finding.Message)
 			}
 		}
 		return lines

@@ -29,7 +29,7 @@ const (
 	celObjects = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n---\n" + protectedClaim + "\n---\n" + managedChart
 )
 
-// addCELDenials is for the wording alone; tests/e2e/policies has the CEL rules' cases.
+// addCELDenials is for the wording alone; cmd/guardrails/internal/policy/e2e has the CEL rules' cases.
 func addCELDenials(t *testing.T, cluster *sandbox.Cluster, golden *golden) {
 	for _, c := range []struct{ rule, name, verb, user, manifest string }{
 		{"promote-cidr", "another pod CIDR", http.MethodPut, fixtures.Harvester, strings.Replace(managedChart, "10.52", "10.99", 1)},

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
 const (
@@ -69,7 +69,7 @@ var errNoReview = errors.New("the body is not an " + reviewVersion + " " + revie
 // decodeReview decodes each of the two objects over a copy of blank.
 func decodeReview[T any](body []byte, kind string, blank T) (*request[T], error) {
 	decoded := review[T]{Request: request[T]{Object: blank, OldObject: blank}}
-	if err := kubejson.Unmarshal(body, &decoded); err != nil {
+	if err := object.Unmarshal(body, &decoded); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoReview, err)
 	}
 	switch r := &decoded.Request; {
@@ -143,7 +143,7 @@ func writeResponse(w http.ResponseWriter, buffer *bytes.Buffer, answered respons
 		uid, err = jsontext.AppendQuote(buffer.AvailableBuffer(), answered.UID)
 		buffer.Write(append(uid, '}'))
 	} else {
-		err = json.MarshalWrite(buffer, new(answered), kubejson.Options)
+		err = json.MarshalWrite(buffer, new(answered), jsontext.AllowInvalidUTF8(true))
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)

@@ -19,7 +19,6 @@ import (
 	kubernetesjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -111,7 +110,7 @@ func addSeeds(f *testing.F) {
 
 func agree[T any](t *testing.T, body []byte) {
 	var got, want review[T]
-	err, wantErr := kubejson.UnmarshalTransient(body, &got), kubernetesjson.UnmarshalCaseSensitivePreserveInts(body, &want)
+	err, wantErr := object.Unmarshal(body, &got), kubernetesjson.UnmarshalCaseSensitivePreserveInts(body, &want)
 	if (err == nil) != (wantErr == nil) {
 		t.Fatalf("error = %v; Kubernetes' decoder says %v", err, wantErr)
 	}
@@ -155,7 +154,7 @@ tenants: [{name: lab, namespaces: [demo], cpuRequestOverride: 10m}]`).Handler()
 
 func needsCluster(body string) bool {
 	var envelope review[*object.Namespace]
-	if kubejson.Unmarshal([]byte(body), &envelope) != nil || envelope.Request.UID == "" || envelope.Request.Object == nil {
+	if object.Unmarshal([]byte(body), &envelope) != nil || envelope.Request.UID == "" || envelope.Request.Object == nil {
 		return false
 	}
 	r := envelope.Request

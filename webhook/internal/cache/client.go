@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
@@ -96,7 +95,7 @@ func (c *Client) List(ctx context.Context, t object.Type, namespace string, each
 				}
 				return err
 			})
-			err = errors.Join(json.UnmarshalRead(body, &page, kubejson.Options, json.WithUnmarshalers(visit)), body.Close())
+			err = errors.Join(json.UnmarshalRead(body, &page, unchecked, json.WithUnmarshalers(visit)), body.Close())
 		}
 		if err != nil {
 			return 0, fmt.Errorf("listing %s: %w", t.Resource.GroupResource(), err)
@@ -136,3 +135,6 @@ func (c *Client) records(ctx context.Context, kind object.Kind, namespace string
 	version, err = c.List(ctx, kind.Type(), namespace, func(obj object.Object) { records = append(records, state.Summarize(obj)) })
 	return records, version, err
 }
+
+// unchecked passes each object of a list or a watch on as it is. Judging its content is left to its own decoding.
+var unchecked = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/kubejson"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
@@ -41,7 +40,7 @@ func (c *Client) follow(ctx context.Context, store *state.Store, kind object.Kin
 	}
 	defer body.Close()
 	watching()
-	for events := jsontext.NewDecoder(body, kubejson.Options); ; {
+	for events := jsontext.NewDecoder(body, unchecked); ; {
 		if err := c.applyEvent(events, t, store); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -67,7 +66,7 @@ func (c *Client) applyEvent(events *jsontext.Decoder, t object.Type, store *stat
 		store.Advance(t.Kind, c.decode(t, event.Object).Metadata().Version())
 	case watch.Error:
 		var status metav1.Status
-		return errors.Join(kubejson.Unmarshal(event.Object, &status), &apierrors.StatusError{ErrStatus: status})
+		return errors.Join(object.Unmarshal(event.Object, &status), &apierrors.StatusError{ErrStatus: status})
 	}
 	return nil
 }

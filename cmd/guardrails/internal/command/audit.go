@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/snapshot"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/report"
 )
 
 type auditOptions struct {
@@ -45,27 +45,28 @@ func (o *auditOptions) run(cmd *cobra.Command, dumps []string) error {
 	if err := stdinOnce(dumps, o.rules.policies, []string{o.rules.config}); err != nil {
 		return err
 	}
-	var world *check.World
+	var snap *snapshot.Snapshot
 	var gaps []error
 	var err error
 	if len(dumps) > 0 {
-		world, err = o.fromDumps(cmd, dumps)
+		snap, err = o.fromDumps(cmd, dumps)
 	} else {
-		world, gaps, err = o.fromCluster(cmd)
+		snap, gaps, err = o.fromCluster(cmd)
 	}
 	if err != nil {
 		return err
 	}
 	if namespace := *o.kube.Namespace; namespace != "" {
-		if err := world.Only(namespace); err != nil {
+		if err := snap.Only(namespace); err != nil {
 			return err
 		}
 	}
-	result, problems, err := world.Audit(cmd.Context(), time.Now().UTC().Truncate(time.Second))
-	if err != nil {
+	auditor := audit.New(snap.Config.Config, snap.Store, time.Now().UTC().Truncate(time.Second))
+	if err := snap.Scan(cmd.Context(), auditor); err != nil {
 		return err
 	}
-	for _, problem := range problems {
+	result := auditor.Report()
+	for _, problem := range snap.Problems {
 		gaps = append(gaps, problem)
 	}
 	for _, gap := range gaps {
@@ -81,7 +82,7 @@ func (o *auditOptions) run(cmd *cobra.Command, dumps []string) error {
 	return outcome(len(gaps) > 0, result.Denied())
 }
 
-func (o *auditOptions) fromDumps(cmd *cobra.Command, dumps []string) (*check.World, error) {
+func (o *auditOptions) fromDumps(cmd *cobra.Command, dumps []string) (*snapshot.Snapshot, error) {
 	set, err := readSome(cmd, dumps)
 	if err != nil {
 		return nil, err
@@ -89,18 +90,18 @@ func (o *auditOptions) fromDumps(cmd *cobra.Command, dumps []string) (*check.Wor
 	if len(set.Documents) == 0 {
 		return nil, joinProblems(set.Problems)
 	}
-	world, err := o.rules.world(cmd, nil, cmp.Or(*o.kube.Namespace, "default"))
+	snap, err := o.rules.snapshot(cmd, nil, cmp.Or(*o.kube.Namespace, "default"))
 	if err != nil {
 		return nil, err
 	}
-	world.AddState(set)
+	snap.AddState(set)
 	if o.complete {
-		world.Complete()
+		snap.Complete()
 	}
-	return world, nil
+	return snap, nil
 }
 
-func (o *auditOptions) fromCluster(cmd *cobra.Command) (*check.World, []error, error) {
+func (o *auditOptions) fromCluster(cmd *cobra.Command) (*snapshot.Snapshot, []error, error) {
 	if o.complete {
 		return nil, nil, errors.New("--complete is about a dump, and none is named")
 	}
@@ -109,10 +110,10 @@ func (o *auditOptions) fromCluster(cmd *cobra.Command) (*check.World, []error, e
 		return nil, nil, err
 	}
 	showProgress(cmd, cluster)
-	world, err := o.rules.world(cmd, cluster, namespace)
+	snap, err := o.rules.snapshot(cmd, cluster, namespace)
 	if err != nil {
 		return nil, nil, err
 	}
-	forbidden, err := world.LoadAll(cmd.Context(), cluster, *o.kube.Namespace)
-	return world, forbidden, err
+	forbidden, err := snap.LoadAll(cmd.Context(), cluster, *o.kube.Namespace)
+	return snap, forbidden, err
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/access"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/report"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/access"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/kubeclient"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
 )
 
 type canIOptions struct {
@@ -90,7 +90,7 @@ func (o *canIOptions) asker() (asker access.Asker, err error) {
 	if *o.kube.Impersonate != "" {
 		config.Impersonate = rest.ImpersonationConfig{}
 	}
-	asker.Observer, err = live.Connect(config)
+	asker.Observer, err = kubeclient.New(config)
 	return asker, err
 }
 

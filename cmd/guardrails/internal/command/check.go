@@ -8,10 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/report"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/check"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/kubeclient"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/snapshot"
 )
 
 const completeUsage = "take the files to hold everything that exists, even of kinds that they have none of"
@@ -64,11 +65,11 @@ func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	world, err := o.world(cmd, manifests)
+	snap, err := o.snapshot(cmd, manifests)
 	if err != nil {
 		return err
 	}
-	result, err := world.Check(cmd.Context(), manifests, time.Now())
+	result, err := check.Run(cmd.Context(), snap, manifests, time.Now())
 	if err != nil {
 		return err
 	}
@@ -87,8 +88,8 @@ func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
 	return outcome(len(result.Problems) > 0, result.Summary.Denied > 0)
 }
 
-func (o *checkOptions) world(cmd *cobra.Command, manifests manifest.Set) (*check.World, error) {
-	var cluster *live.Cluster
+func (o *checkOptions) snapshot(cmd *cobra.Command, manifests manifest.Set) (*snapshot.Snapshot, error) {
+	var cluster *kubeclient.Client
 	namespace := cmp.Or(*o.kube.Namespace, "default")
 	if o.cluster {
 		var err error
@@ -97,12 +98,12 @@ func (o *checkOptions) world(cmd *cobra.Command, manifests manifest.Set) (*check
 		}
 		showProgress(cmd, cluster)
 	}
-	world, err := o.rules.world(cmd, cluster, namespace)
+	snap, err := o.rules.snapshot(cmd, cluster, namespace)
 	if err != nil {
 		return nil, err
 	}
 	if o.cluster {
-		forbidden, err := world.LoadFor(cmd.Context(), cluster, manifests.Documents)
+		forbidden, err := snap.LoadFor(cmd.Context(), cluster, manifests.Documents)
 		if err != nil {
 			return nil, err
 		}
@@ -110,10 +111,10 @@ func (o *checkOptions) world(cmd *cobra.Command, manifests manifest.Set) (*check
 			note(cmd, "note: %v", err)
 		}
 	}
-	world.AddState(manifest.Read(o.state, cmd.InOrStdin()))
-	world.AddOld(manifest.Read(o.old, cmd.InOrStdin()))
+	snap.AddState(manifest.Read(o.state, cmd.InOrStdin()))
+	snap.AddOld(manifest.Read(o.old, cmd.InOrStdin()))
 	if o.complete {
-		world.Complete()
+		snap.Complete()
 	}
-	return world, nil
+	return snap, nil
 }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/doctor"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/report"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/doctor"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/kubeclient"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
 )
 
 type doctorOptions struct {
@@ -70,7 +70,7 @@ func (o *doctorOptions) run(cmd *cobra.Command, _ []string) error {
 	return failed
 }
 
-func (o *doctorOptions) listInterceptors(cmd *cobra.Command, cluster *live.Cluster) error {
+func (o *doctorOptions) listInterceptors(cmd *cobra.Command, cluster *kubeclient.Client) error {
 	interceptors, err := doctor.Interceptors(cmd.Context(), cluster, o.intercepts, o.operation.value)
 	if err != nil {
 		return err

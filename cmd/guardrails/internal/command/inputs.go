@@ -10,9 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/check"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/addonconfig"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/kubeclient"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/snapshot"
 )
 
 // ruleFlags say which rules and policies to judge by.
@@ -32,8 +33,8 @@ func addConfigFlag(cmd *cobra.Command, path *string) {
 	cmd.Flags().StringVar(path, "config", "", "configuration: the bare document, a values file or the Addon manifest")
 }
 
-// world takes a nil cluster when offline.
-func (f *ruleFlags) world(cmd *cobra.Command, cluster *live.Cluster, namespace string) (*check.World, error) {
+// snapshot takes a nil cluster when offline.
+func (f *ruleFlags) snapshot(cmd *cobra.Command, cluster *kubeclient.Client, namespace string) (*snapshot.Snapshot, error) {
 	cfg, err := loadConfig(cmd, f.config, cluster)
 	if err != nil {
 		return nil, err
@@ -50,28 +51,28 @@ func (f *ruleFlags) world(cmd *cobra.Command, cluster *live.Cluster, namespace s
 	}) {
 		return nil, fmt.Errorf("--policy: no ValidatingAdmissionPolicy or binding in %s", strings.Join(f.policies, ", "))
 	}
-	return check.NewWorld(cfg, own.Documents, namespace)
+	return snapshot.New(cfg, own.Documents, namespace)
 }
 
-func loadConfig(cmd *cobra.Command, path string, cluster *live.Cluster) (*check.Config, error) {
+func loadConfig(cmd *cobra.Command, path string, cluster *kubeclient.Client) (*addonconfig.Config, error) {
 	switch {
 	case path != "":
 		name, data, err := manifest.Load(path, cmd.InOrStdin())
 		if err != nil {
 			return nil, fmt.Errorf("--config: %w", err)
 		}
-		cfg, err := check.ParseConfig(name, data)
+		cfg, err := addonconfig.Parse(name, data)
 		if err != nil || cluster == nil {
 			return cfg, err
 		}
 		return cfg, cfg.AdoptNamespaces(cmd.Context(), cluster)
 	case cluster == nil:
-		return check.DefaultConfig(), nil
+		return addonconfig.Default(), nil
 	}
-	cfg, err := check.InstalledConfig(cmd.Context(), cluster)
+	cfg, err := addonconfig.Installed(cmd.Context(), cluster)
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		note(cmd, "note: using the default configuration, for want of --config and of the add-on's: %v", err)
-		return check.DefaultConfig(), nil
+		return addonconfig.Default(), nil
 	}
 	return cfg, err
 }
@@ -105,7 +106,7 @@ func joinProblems(problems []manifest.Problem) error {
 }
 
 // showProgress rewrites one line on a terminal. In a log it reports only lists of more than a page.
-func showProgress(cmd *cobra.Command, cluster *live.Cluster) {
+func showProgress(cmd *cobra.Command, cluster *kubeclient.Client) {
 	out := cmd.ErrOrStderr()
 	terminal := printers.IsTerminal(out)
 	cluster.Progress = func(resource string, read int, done bool) {
@@ -114,7 +115,7 @@ func showProgress(cmd *cobra.Command, cluster *live.Cluster) {
 			fmt.Fprint(out, "\r\x1b[K")
 		case terminal:
 			fmt.Fprintf(out, "\r\x1b[Kreading %s: %d", resource, read)
-		case !done || read > live.PageSize:
+		case !done || read > kubeclient.PageSize:
 			fmt.Fprintf(out, "reading %s: %d\n", resource, read)
 		}
 	}

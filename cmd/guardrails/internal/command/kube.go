@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/live"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/kubeclient"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/version"
 )
 
@@ -50,7 +50,7 @@ func (f kubeFlags) restConfig() (*rest.Config, error) {
 }
 
 // connect returns the cluster, and the namespace that the flag or else the context names.
-func (f kubeFlags) connect() (*live.Cluster, string, error) {
+func (f kubeFlags) connect() (*kubeclient.Client, string, error) {
 	config, err := f.restConfig()
 	if err != nil {
 		return nil, "", err
@@ -59,6 +59,6 @@ func (f kubeFlags) connect() (*live.Cluster, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	cluster, err := live.Connect(config)
+	cluster, err := kubeclient.New(config)
 	return cluster, namespace, err
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/report"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/version"
 )
 

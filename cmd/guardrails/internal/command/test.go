@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/harvester-guardrails/harvester-guardrails/internal/policy"
-	"github.com/harvester-guardrails/harvester-guardrails/internal/report"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/policy"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
 )
 
 // caseResult is an element of the output of `guardrails test -o json`.

@@ -1,0 +1,180 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/kubeclient"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+)
+
+// A loader reads a cluster into a Snapshot. What the caller may not read stays unknown, so that rules say they were not
+// evaluated instead of passing.
+type loader struct {
+	*Snapshot
+	cluster *kubeclient.Client
+	refused []error
+	// keep says whether an object's JSON will be needed again. Most of a large cluster's is not.
+	keep func(*Object) bool
+}
+
+// LoadFor reads what bears on some manifests. It returns the reads that were forbidden.
+func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, manifests []*manifest.Document) (refused []error, err error) {
+	l := &loader{Snapshot: s, cluster: cluster, keep: func(o *Object) bool { return s.Policies.Matches(o.GroupVersionKind(), admissionv1.Update) }}
+	var namespaces []string
+	for _, d := range manifests {
+		if t, known := object.TypeFor(d.APIVersion, d.Kind); known && t.Namespaced || !known && !clusterScoped(d.Kind) {
+			namespaces = append(namespaces, cmp.Or(d.Namespace, s.namespace))
+		}
+	}
+	slices.Sort(namespaces)
+	if err := l.loadState(ctx, slices.Compact(namespaces)); err != nil {
+		return nil, err
+	}
+	for _, d := range manifests {
+		if _, known := object.TypeFor(d.APIVersion, d.Kind); known || d.Name == "" || !s.Policies.Matches(d.GroupVersionKind(), admissionv1.Update) {
+			continue
+		}
+		mapping, err := cluster.Mapping(d.GroupVersionKind())
+		if err == nil {
+			err = l.get(ctx, mapping.Resource, kubeclient.NamespaceIn(mapping, cmp.Or(d.Namespace, s.namespace)), d.Name)
+		}
+		if _, err := l.outcome(err); err != nil {
+			return nil, err
+		}
+	}
+	s.Policies.Complete = len(l.refused) == 0
+	return l.refused, nil
+}
+
+// LoadAll reads what an audit needs, of one namespace or, if that is empty, of all. It returns the reads that were
+// forbidden.
+func (s *Snapshot) LoadAll(ctx context.Context, cluster *kubeclient.Client, namespace string) (refused []error, err error) {
+	l := &loader{Snapshot: s, cluster: cluster, keep: func(o *Object) bool { return s.Policies.Matches(o.GroupVersionKind(), admissionv1.Create) }}
+	if err := l.loadState(ctx, []string{namespace}); err != nil {
+		return nil, err
+	}
+	// A tenant may read neither. The upgrade answer then says what it could not tell.
+	for _, resource := range []schema.GroupVersionResource{audit.Nodes, audit.LonghornVolumes} {
+		if err := l.list(ctx, resource, ""); !apierrors.IsForbidden(err) {
+			if _, err := l.outcome(err); err != nil {
+				return nil, err
+			}
+		}
+	}
+	resources, err := cluster.Listable()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range resources {
+		kind := r.GroupVersionKind
+		if _, known := object.TypeFor(kind.GroupVersion().String(), kind.Kind); known || !s.Policies.Matches(kind, admissionv1.Create) {
+			continue
+		}
+		if _, err := l.outcome(l.list(ctx, r.Resource, kubeclient.NamespaceIn(r, namespace))); err != nil {
+			return nil, err
+		}
+	}
+	s.Policies.Complete = len(l.refused) == 0
+	return l.refused, nil
+}
+
+// Only leaves the objects of other namespaces out of an audit. They are still consulted.
+func (s *Snapshot) Only(namespace string) error {
+	exists := s.existing[Key{kind: schema.GroupKind{Kind: string(object.KindNamespace)}, name: namespace}] != nil
+	maps.DeleteFunc(s.existing, func(k Key, _ *Object) bool { return k.namespace != namespace })
+	s.site.Only(namespace)
+	if !exists && len(s.existing) == 0 {
+		return fmt.Errorf("namespace %q was not found", namespace)
+	}
+	return nil
+}
+
+// loadState takes the namespace "" to mean all.
+func (l *loader) loadState(ctx context.Context, namespaces []string) error {
+	for _, t := range object.Types() {
+		scopes := namespaces
+		// VMs use the images and networks of any namespace.
+		anyNamespace := t.Kind == object.KindImage || t.Kind == object.KindNetwork
+		if !t.Namespaced && t.Kind != object.KindNamespace || t.Kind == object.KindKubeVirt || anyNamespace {
+			scopes = []string{""}
+		}
+		known, err := l.loadType(ctx, t, scopes)
+		if err == nil && !known && anyNamespace && !slices.Contains(namespaces, "") {
+			_, err = l.loadType(ctx, t, namespaces)
+		}
+		if err != nil {
+			return err
+		}
+		if known {
+			l.Store.Declare(t.Kind)
+		}
+	}
+	for _, kind := range l.Policies.ParamKinds() {
+		mapping, err := l.cluster.Mapping(kind)
+		if err == nil {
+			err = l.list(ctx, mapping.Resource, "")
+		}
+		if _, err := l.outcome(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) loadType(ctx context.Context, t object.Type, namespaces []string) (known bool, err error) {
+	known = true
+	for _, namespace := range namespaces {
+		if t.Kind == object.KindNamespace && namespace != "" {
+			err = l.get(ctx, t.Resource, "", namespace)
+		} else {
+			err = l.list(ctx, t.Resource, namespace)
+		}
+		read, err := l.outcome(err)
+		if err != nil {
+			return false, err
+		}
+		known = known && read
+	}
+	return known, nil
+}
+
+// outcome counts what does not exist as read.
+func (l *loader) outcome(err error) (read bool, fatal error) {
+	switch {
+	case err == nil, apierrors.IsNotFound(err), meta.IsNoMatchError(err):
+		return true, nil
+	case apierrors.IsForbidden(err):
+		l.refused = append(l.refused, err)
+		return false, nil
+	}
+	return false, fmt.Errorf("reading the cluster: %w", err)
+}
+
+func (l *loader) list(ctx context.Context, resource schema.GroupVersionResource, namespace string) error {
+	return l.cluster.List(ctx, resource, namespace, l.take)
+}
+
+func (l *loader) get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) error {
+	set, err := l.cluster.Get(ctx, resource, namespace, name)
+	l.take(set)
+	return err
+}
+
+func (l *loader) take(page manifest.Set) {
+	for _, o := range l.add(page) {
+		if !l.keep(o) {
+			o.Release()
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package snapshot
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+)
+
+// An Object is a document that has been given its namespace and, if the Go rules know its kind, decoded.
+type Object struct {
+	*manifest.Document
+	// Typed is nil for other kinds.
+	Typed object.Object
+	// serial sets apart an object that has no name yet: it is never the same as another.
+	serial int
+}
+
+// A Key identifies an object in a cluster.
+type Key struct {
+	kind            schema.GroupKind
+	namespace, name string
+	serial          int
+}
+
+// Key is the same for every version of an object.
+func (o *Object) Key() Key {
+	return Key{o.GroupVersionKind().GroupKind(), o.Namespace, o.Name, o.serial}
+}
+
+// storedName stands in for the name that the API server would generate, if there is none.
+func (o *Object) storedName() string {
+	if o.Name != "" {
+		return o.Name
+	}
+	return fmt.Sprintf("%s%05d", o.GenerateName, o.serial)
+}
+
+// Judged reports whether the Go rules have a verdict on the kind. The others they only consult.
+func (o *Object) Judged() bool {
+	return o.Typed != nil && slices.Contains([]object.Kind{object.KindVM, object.KindVMI, object.KindImage}, o.Typed.Kind())
+}
+
+// decode returns the usable documents, and problems for the rest.
+func decode(documents []*manifest.Document, namespace string) (objects []*Object, problems []manifest.Problem) {
+	type outcome struct {
+		object  *Object
+		problem *manifest.Problem
+	}
+	for _, decoded := range parallel.Map(documents, func(d *manifest.Document) outcome {
+		o, problem := decodeOne(d, namespace)
+		return outcome{o, problem}
+	}) {
+		if decoded.problem != nil {
+			problems = append(problems, *decoded.problem)
+		} else {
+			objects = append(objects, decoded.object)
+		}
+	}
+	return objects, problems
+}
+
+func decodeOne(d *manifest.Document, namespace string) (*Object, *manifest.Problem) {
+	t, known := object.TypeFor(d.APIVersion, d.Kind)
+	if known && t.Namespaced || !known && !clusterScoped(d.Kind) {
+		d.Namespace = cmp.Or(d.Namespace, namespace)
+	} else {
+		d.Namespace = ""
+	}
+	if !known {
+		return &Object{Document: d}, misspelled(d)
+	}
+	if d.Name == "" && d.GenerateName == "" {
+		return nil, new(d.Problem("metadata", "metadata.name is missing from this %s", d.Kind))
+	}
+	decoded, err := t.Decode(d.JSON)
+	if mismatch, ok := errors.AsType[*object.FieldError](err); ok {
+		return nil, new(d.Problem(mismatch.Field, "%v", err))
+	} else if err != nil {
+		return nil, new(d.Problem("", "%v", err))
+	}
+	decoded.Metadata().Namespace = d.Namespace
+	return &Object{Document: d, Typed: decoded}, nil
+}
+
+// misspelled keeps a VM with a slip in its type from passing as an unrelated kind. Other projects have a kind
+// VirtualMachine too, so a group that looks nothing like the right one is left alone.
+func misspelled(d *manifest.Document) *manifest.Problem {
+	gvk := d.GroupVersionKind()
+	for _, kind := range []object.Kind{object.KindVM, object.KindVMI, object.KindImage} {
+		want := kind.Type().Resource.GroupVersion()
+		stem, _, _ := strings.Cut(want.Group, ".")
+		if strings.EqualFold(strings.TrimSuffix(gvk.Kind, "s"), string(kind)) && (gvk.Group == "" || strings.HasPrefix(strings.ToLower(gvk.Group), stem)) {
+			return new(d.Problem("", "no cluster serves kind %q in %q; did you mean kind %s in %s?", d.Kind, d.APIVersion, kind, want))
+		}
+	}
+	return nil
+}
+
+// clusterScoped has to guess, there being no cluster to ask. It matters only to administrators' own policies.
+func clusterScoped(kind string) bool {
+	return strings.HasPrefix(kind, "Cluster") && kind != "Cluster" || strings.HasSuffix(kind, "WebhookConfiguration") ||
+		strings.Contains(kind, "AdmissionPolicy") || slices.Contains([]string{
+		"APIService", "CSIDriver", "CSINode", "CertificateSigningRequest", "CustomResourceDefinition", "DeviceClass",
+		"FlowSchema", "GatewayClass", "IngressClass", "Node", "PersistentVolume", "PriorityClass",
+		"PriorityLevelConfiguration", "RuntimeClass", "VolumeAttachment", "VolumeSnapshotClass", "VolumeSnapshotContent",
+	}, kind)
+}
+
+// unstructured is the form in which policies see an object. It is nil for a nil object.
+func (o *Object) unstructured() (*unstructured.Unstructured, error) {
+	if o == nil {
+		return nil, nil
+	}
+	u := &unstructured.Unstructured{}
+	if err := utiljson.Unmarshal(o.JSON, &u.Object); err != nil {
+		return nil, err
+	}
+	u.SetNamespace(o.Namespace)
+	writeDefaults(u, o.Typed)
+	return u, nil
+}
