@@ -28,6 +28,8 @@ const stateSize = 10 * object.Mi
 type Charge struct {
 	Role  string `json:"role"`
 	Scope Scope  `json:"scope,omitzero"`
+	// Replaces says that the finished pod of an earlier instance, which count/pods still counts, goes before this one comes.
+	Replaces bool `json:"replaces,omitzero"`
 	// Class is the storage class of a claim.
 	Class string `json:"class,omitempty"`
 	// Resources has millicores, bytes and counts, under the names that quotas use.
@@ -41,6 +43,9 @@ func (charges podCharges) under(q *quota, b *bound) int64 {
 	var byRole [len(roles)]int64
 	for _, charge := range charges {
 		amount := charge.Resources[b.resource]
+		if charge.Replaces && b.written == "count/pods" {
+			continue
+		}
 		if amount > 0 && (charge.Role == roleState && q.selectsClaim(b, charge.Class) || charge.Role != roleState && q.selects(charge.Scope)) {
 			role := max(slices.Index(roles[:], charge.Role), 0)
 			byRole[role] = max(byRole[role], amount)
@@ -86,9 +91,10 @@ func (ns *namespace) predict(kind object.Kind, name string, r *running) podCharg
 		return nil
 	}
 	shape, scope := ns.resolve(r.shape, r.sizing), ns.scopeOf(r.scope)
+	vmi := lookup[machine](ns, object.KindVMI, name)
 	var charges podCharges
 	for _, pod := range ns.launcherPods(kind, name, r, shape) {
-		charges = append(charges, Charge{Role: roleLauncher, Scope: scope, Resources: pod.Charge()})
+		charges = append(charges, Charge{Role: roleLauncher, Scope: scope, Replaces: vmi != nil && vmi.finished, Resources: pod.Charge()})
 	}
 	if shape.KeepsState() && len(ns.stateClaims[name]) == 0 {
 		charges = append(charges, Charge{

@@ -13,6 +13,8 @@ import (
 type machine struct {
 	kind object.Kind
 	name string
+	// finished marks a VMI that has ended and holds nothing.
+	finished bool
 	// Both are sorted by claim: a tenant decides how long they are, and they are searched under the store's lock.
 	uses      []object.Use
 	templates []object.Storage
@@ -37,7 +39,7 @@ type running struct {
 }
 
 func summarizeMachine(m *object.Machine) *machine {
-	summary := &machine{kind: m.Kind, name: m.Name}
+	summary := &machine{kind: m.Kind, name: m.Name, finished: m.Finished}
 	if m.Finished {
 		return summary
 	}

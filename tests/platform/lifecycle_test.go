@@ -81,6 +81,7 @@ var lifecycleFlows = []flow{
 	{name: "once", run: func(s *scene) {
 		running := s.fillsQuota(kubevirtv1.RunStrategyOnce)
 		s.shutDownGuest()
+		delete(running, "count/pods")
 		s.countsInstead("the guest's shutdown", running, "the VM starts again if its finished instance is deleted")
 		s.must(s.patch(s.vm("a").Obj(), "spec: {runStrategy: Halted}"))
 		s.awaitGone(s.vm("a").VMI())

@@ -57,6 +57,11 @@ func (n *Nodes) handle(ctx context.Context, vmi *kubevirtv1.VirtualMachineInstan
 
 func boot(vmi *kubevirtv1.VirtualMachineInstance) {
 	vmi.Status.Phase, vmi.Status.MigrationMethod = kubevirtv1.Running, kubevirtv1.LiveMigration
+	// Attachment pods and migration targets are made only once this is known.
+	vmi.Status.SelinuxContext = "none"
+	// Without this, virt-controller takes the instance's end for a failed start.
+	vmi.Status.PhaseTransitionTimestamps = append(vmi.Status.PhaseTransitionTimestamps,
+		kubevirtv1.VirtualMachineInstancePhaseTransitionTimestamp{Phase: kubevirtv1.Running, PhaseTransitionTimestamp: metav1.Now()})
 	vmi.Status.Conditions = append(vmi.Status.Conditions,
 		kubevirtv1.VirtualMachineInstanceCondition{Type: kubevirtv1.VirtualMachineInstanceIsMigratable, Status: corev1.ConditionTrue},
 		kubevirtv1.VirtualMachineInstanceCondition{Type: kubevirtv1.VirtualMachineInstanceIsStorageLiveMigratable, Status: corev1.ConditionTrue})

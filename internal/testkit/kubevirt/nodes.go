@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/go-logr/logr/funcr"
+	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,6 +24,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
 
@@ -121,14 +124,20 @@ func (n *Nodes) reconcile(ctx context.Context, request reconcile.Request) (recon
 	return reconcile.Result{}, errors.Join(errs...)
 }
 
-// edit writes a change as a patch, which keeps the fields that are newer than our types.
+// edit writes a change as a JSON patch. An update would drop the fields that are newer than our types, and a merge
+// patch the nulls in conditions, which virt-controller tests for in its own patches.
 func edit[T client.Object](ctx context.Context, c client.Client, object T, subresource string, change func()) error {
 	before := object.DeepCopyObject().(client.Object)
 	change()
 	if equality.Semantic.DeepEqual(before, object) {
 		return nil
 	}
-	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+	operations, err := jsonpatch.CreatePatch(build.JSON(before), build.JSON(object))
+	if err != nil {
+		return err
+	}
+	unchanged := jsonpatch.NewOperation("replace", "/metadata/resourceVersion", before.GetResourceVersion())
+	patch := client.RawPatch(types.JSONPatchType, build.JSON(append(operations, unchanged)))
 	if subresource != "" {
 		return client.IgnoreNotFound(c.SubResource(subresource).Patch(ctx, object, patch))
 	}

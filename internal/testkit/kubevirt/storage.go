@@ -3,6 +3,7 @@ package kubevirt
 import (
 	"context"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,7 +46,7 @@ func (n *Nodes) provision(ctx context.Context, in client.InNamespace) error {
 	}
 	for _, snapshot := range snapshots.Items {
 		if _, taken := snapshot.Object["status"]; !taken {
-			errs = append(errs, n.csi.Patch(ctx, &snapshot, mergePatch(`{"status": {"readyToUse": true}}`)))
+			errs = append(errs, n.csi.Patch(ctx, &snapshot, mergePatch(`{"status": {"readyToUse": true, "creationTime": %q}}`, time.Now().Format(time.RFC3339))))
 		}
 	}
 	return errors.Join(errs...)
