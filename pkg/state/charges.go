@@ -15,11 +15,13 @@ const (
 	roleAttachment = "attachment"
 	// roleReplacement is a second attachment pod. KubeVirt deletes the first only once the second runs.
 	roleReplacement = "replacement"
+	// roleTarget is the second launcher of a migration. It counts under count/pods alone, for which Harvester lends nothing.
+	roleTarget = "target"
 	// roleState is the claim that KubeVirt will make for TPM and EFI state.
 	roleState = "state"
 )
 
-var roles = [...]string{roleLauncher, roleAttachment, roleReplacement, roleState}
+var roles = [...]string{roleLauncher, roleAttachment, roleReplacement, roleTarget, roleState}
 
 // stateSize is what KubeVirt requests for TPM and EFI state.
 const stateSize = 10 * object.Mi
@@ -43,7 +45,7 @@ func (charges podCharges) under(q *quota, b *bound) int64 {
 	var byRole [len(roles)]int64
 	for _, charge := range charges {
 		amount := charge.Resources[b.resource]
-		if charge.Replaces && b.written == "count/pods" {
+		if objects := b.written == "count/pods"; objects && charge.Replaces || !objects && charge.Role == roleTarget {
 			continue
 		}
 		if amount > 0 && (charge.Role == roleState && q.selectsClaim(b, charge.Class) || charge.Role != roleState && q.selects(charge.Scope)) {
@@ -61,8 +63,11 @@ func (ns *namespace) workloadCharges(name string) podCharges {
 	if vm := lookup[machine](ns, object.KindVM, name); vm != nil {
 		charges = ns.predict(object.KindVM, name, vm.running)
 	}
-	for _, launcher := range ns.launchers[name] {
+	for i, launcher := range ns.launchers[name] {
 		charges = append(charges, launcher.charge(roleLauncher))
+		if i > 0 {
+			charges = append(charges, launcher.charge(roleTarget))
+		}
 		role := roleAttachment
 		for _, attachment := range ns.attachments[launcher.serves.launcher] {
 			charges, role = append(charges, attachment.charge(role)), roleReplacement

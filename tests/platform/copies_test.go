@@ -65,6 +65,8 @@ var copyFlows = []flow{
 		s.create(clone)
 		s.awaitStatus(clone, "phase", "Succeeded")
 		s.shows("b", kubevirtv1.VirtualMachineStatusStopped)
+		// Harvester would give the halted clone the strategy Manual on its start, and so leave it off.
+		s.must(s.patch(s.vm("b").Obj(), "metadata: {annotations: {harvesterhci.io/vmRunStrategy: Always}}"))
 		s.countsAsCharged("the clone")
 		s.start("b")
 		s.countsAsCharged("the start of the clone")

@@ -15,6 +15,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/harvester"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/tests/internal/recording"
 )
 
@@ -67,15 +68,35 @@ func documentedVMsPassHarvester(t *testing.T) {
 				found++
 				vm := must.Value(sandbox.Decode(manifest))[0]
 				vm.SetNamespace("default")
-				err := platform.Client.Create(t.Context(), vm, client.DryRunAll)
-				if text := fmt.Sprint(err); strings.Contains(text, "mutator.harvesterhci.io") || strings.Contains(text, "Internal error") {
-					t.Errorf("%s, VM %d: %v", file, i+1, err)
-				}
+				createNetworksOf(t, vm)
+				sandbox.Await(t, func(ctx context.Context) error {
+					err := platform.Client.Create(ctx, vm.DeepCopy(), client.DryRunAll)
+					if text := fmt.Sprint(err); strings.Contains(text, "mutator.harvesterhci.io") || strings.Contains(text, "Internal error") {
+						return fmt.Errorf("%s, VM %d: %w", file, i+1, err)
+					}
+					return nil
+				})
 			}
 		}
 	}
 	if found == 0 {
 		t.Error("found no VM")
+	}
+}
+
+// createNetworksOf supplies the networks that a page assumes, since the mutator looks them up.
+func createNetworksOf(t *testing.T, vm client.Object) {
+	for _, network := range object.NewMachine(build.Slim(vm)).Spec.Networks {
+		if network.Multus == nil {
+			continue
+		}
+		namespace, name, qualified := strings.Cut(network.Multus.NetworkName, "/")
+		if !qualified {
+			namespace, name = vm.GetNamespace(), namespace
+		}
+		must.Succeed(t, platform.Apply(t.Context(), document("v1", "Namespace", "{name: "+namespace+"}", "")))
+		must.Succeed(t, platform.Apply(t.Context(),
+			document("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition", mapping("namespace: "+namespace, "name: "+name), "spec: {config: '{}'}")))
 	}
 }
 
