@@ -119,6 +119,8 @@ func (s *scene) moved(before *instance, pods int) {
 
 func (s *scene) addVolume(name, claim string) error {
 	request := s.vm(name).RequestHotplug(claim, build.Hotplug).Status.VolumeRequests[0]
+	// Older releases plug no other bus.
+	request.AddVolumeOptions.Disk.Disk.Bus = kubevirtv1.DiskBusSCSI
 	return s.virtctl("addvolume", name, build.JSON(request.AddVolumeOptions)...)
 }
 

@@ -140,6 +140,10 @@ var (
 func observe(t *testing.T, namespace string, record *launchers.Record) (usable bool) {
 	sandbox.Await(t, func(ctx context.Context) error {
 		pod, err := platform.LauncherPod(ctx, namespace, record.Name)
+		if err != nil {
+			// KubeVirt 1.4 cannot write the conditions of an instance that has a filesystem.
+			err = fmt.Errorf("%w; %s", err, warningsAbout(t, namespace, record.Name))
+		}
 		switch {
 		case err == nil:
 			record.Pods, record.Charge = []launchers.Pod{launchers.PodOf(pod)}, charge(pod)
@@ -154,6 +158,16 @@ func observe(t *testing.T, namespace string, record *launchers.Record) (usable b
 	})
 	record.Name = namespace + "/" + record.Name
 	return usable
+}
+
+func warningsAbout(t *testing.T, namespace, name string) (messages []string) {
+	var events corev1.EventList
+	must.Succeed(t, platform.Client.List(t.Context(), &events, client.InNamespace(namespace),
+		client.MatchingFields{"type": corev1.EventTypeWarning, "involvedObject.name": name}))
+	for _, event := range events.Items {
+		messages = append(messages, event.Message)
+	}
+	return messages
 }
 
 // charge adds a pod up with Kubernetes' own code, under the names that quotas use.

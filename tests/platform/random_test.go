@@ -88,9 +88,8 @@ func (d dice) surroundings(namespace string) []string {
 		document("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition",
 			named("sriov", "annotations: {k8s.v1.cni.cncf.io/resourceName: example.com/function}"), "spec: {config: '{}'}"),
 	}
-	if hard := joined([]string{d.maybe(3, `limits.cpu: "9000"`), d.maybe(3, "limits.memory: 90Ti"), d.maybe(4, "requests.memory: 90Ti")}); hard != "" {
-		objects = append(objects, document("v1", "ResourceQuota", named("quota"), "spec: {hard: {"+hard+"}}"))
-	}
+	hard := mapping(`pods: "900"`, d.maybe(3, `limits.cpu: "9000"`), d.maybe(3, "limits.memory: 90Ti"), d.maybe(4, "requests.memory: 90Ti"))
+	objects = append(objects, document("v1", "ResourceQuota", named("quota"), "spec: {hard: "+hard+"}"))
 	if d.oneIn(3) {
 		objects = append(objects, document("v1", "LimitRange", named("range"), "spec: {limits: ["+d.pick(
 			`{type: Container, default: {cpu: "4", memory: 20Gi}, defaultRequest: {cpu: 50m, memory: 64Mi}}`,

@@ -71,6 +71,8 @@ func Start(ctx context.Context, options Options) (*Platform, error) {
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--proxy-client-cert-file=" + certificate.file, "--proxy-client-key-file=" + certificate.keyFile,
 	}, shape.APIServerArgs...)
+	// The quota controller can overwrite status.used from a stale cache, and would correct it only five minutes later.
+	shape.ControllerArgs = append([]string{"--resource-quota-sync-period=10s"}, shape.ControllerArgs...)
 	cluster, err := sandbox.Start(ctx, shape)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(certificate.dir))

@@ -35,6 +35,8 @@ type Options struct {
 	APIServers int
 	// APIServerArgs come last on the command line. An --authorization-config replaces plain RBAC.
 	APIServerArgs []string
+	// ControllerArgs come last on the command line of kube-controller-manager.
+	ControllerArgs []string
 	// KeepOrphans leaves out the garbage collector, for a test that makes its writes itself.
 	KeepOrphans bool
 	// DefaultGC leaves the control plane's garbage collection as it ships, for measurements.

@@ -205,11 +205,12 @@ func (c *Cluster) APIServer() *Process { return c.plane.apiServers[0].process }
 // startControllers must follow the CRDs: the garbage collector looks for new kinds only every 30 seconds.
 func (c *Cluster) startControllers(ctx context.Context) (err error) {
 	running := slices.DeleteFunc(slices.Clone(controllers), func(name string) bool { return c.options.KeepOrphans && name == "garbagecollector" })
-	c.plane.controllerManager, err = c.run(ctx, c.plane.kubernetes, "kube-controller-manager",
-		"--kubeconfig="+c.Kubeconfig, "--secure-port=0", "--leader-elect=false",
-		"--controllers="+strings.Join(running, ","),
+	c.plane.controllerManager, err = c.run(ctx, c.plane.kubernetes, "kube-controller-manager", append([]string{
+		"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false",
+		"--controllers=" + strings.Join(running, ","),
 		"--use-service-account-credentials", // webhooks see each controller under its real name
-		"--kube-api-qps=500", "--kube-api-burst=1000")
+		"--kube-api-qps=500", "--kube-api-burst=1000",
+	}, c.options.ControllerArgs...)...)
 	return err
 }
 

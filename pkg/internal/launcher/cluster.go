@@ -52,13 +52,13 @@ func NewCluster(kubevirt *object.KubeVirt, ratio float64) *Cluster {
 		cpuAllocationRatio: cmp.Or(max(config.Developer.CPUAllocationRatio, 0), 10),
 		memoryOvercommit:   cmp.Or(max(config.Developer.MemoryOvercommit, 0), 100),
 		consoleLog:         config.VirtualMachineOptions.DisableSerialConsoleLog == nil,
-		imageVolumes:       gate("ImageVolume"),
 		emulation:          config.Developer.UseEmulation,
 		evenParity:         evenParity && gate("AlignCPUs"),
 		autoCPULimit:       autoCPULimitSelector(config),
 		supportSizes:       map[string]container{},
 		bindings:           config.Network.Bindings,
 	}
+	c.imageVolumes = c.Since(6, 0) && gate("ImageVolume")
 	c.derivesLimits = c.Since(5, 0) || gate("AutoResourceLimitsGate")
 	c.liveUpdate = config.RolloutStrategy == "LiveUpdate" && (c.Since(5, 0) || gate("VMLiveUpdateFeatures")) ||
 		config.RolloutStrategy == "" && c.Since(6, 0)
