@@ -2,67 +2,50 @@
 Turns values into CEL. Every piece of a user's text goes through toJson, whose strings are CEL literals too.
 */}}
 
-{{/* Variables that find the first tenant to match: scope is its position from 1, or 0 for none. Takes the tenants. */}}
-{{- define "guardrails.policies.scope" }}
-  {{- $variables := list }}
-  {{- $matches := list }}
-  {{- range $i, $tenant := . }}
-    {{- $either := list }}
-    {{- with .namespaces }}{{ $either = append $either (printf "request.namespace in %s" (toStrings . | toJson)) }}{{ end }}
-    {{- if kindIs "map" .namespaceSelector }}
-      {{- $either = append $either (include "guardrails.policies.selector" (dict "selector" .namespaceSelector "tenant" $i)) }}
-      {{- /* A request on a Namespace has no namespaceObject. */}}
-      {{- $variables = list (dict "name" "namespaceLabels" "expression"
-        "(request.kind.kind != 'Namespace' ? dyn(namespaceObject) : object != null ? dyn(object) : dyn(oldObject)).metadata.?labels.orValue({})") }}
-    {{- end }}
-    {{- $matches = append $matches (join " || " $either | default "false") }}
+{{/*
+Adds variables that together hold some entries, each variable below the limit on an expression, and prints their
+names with spaces between. Takes: into (a dict with variables), name, entries, separator, format.
+*/}}
+{{- define "guardrails.policies.split" }}
+  {{- $parts := list }}
+  {{- $part := "" }}
+  {{- range .entries }}
+    {{- if and $part (gt (add (len $part) (len .)) 19000) }}{{ $parts = append $parts $part }}{{ $part = "" }}{{ end }}
+    {{- $part = print $part (ternary "" $.separator (empty $part)) . }}
   {{- end }}
-  {{- $scope := dict "name" "scope" "expression" (printf "[%s].indexOf(true) + 1" (join ", " $matches)) }}
-  {{- toYaml (dict "variables" (append $variables $scope)) }}
+  {{- range $i, $_ := append $parts $part | compact }}
+    {{- $_ := set $.into "variables" (append $.into.variables (dict "name" (print $.name $i) "expression" (printf $.format .))) }}
+    {{- printf " variables.%s%d" $.name $i }}
+  {{- end }}
 {{- end }}
 
-{{/* A label selector over variables.namespaceLabels. Takes: selector, tenant (its index). */}}
-{{- define "guardrails.policies.selector" }}
-  {{- $requirements := .selector.matchExpressions | default list }}
-  {{- range $key, $value := .selector.matchLabels }}
-    {{- $requirements = append $requirements (dict "key" $key "operator" "In" "values" (list $value)) }}
+{{/*
+Adds a constant map to the variables, and prints the expression that reads it. The API server builds a constant once,
+whereas the time to compile a chain of comparisons grows with the square of its length.
+Takes: into, name, and as CEL: table (a dict), key, default.
+*/}}
+{{- define "guardrails.policies.lookup" }}
+  {{- $entries := dict }}
+  {{- range $key, $value := .table }}{{ $_ := set $entries $key (printf "%s:%s" $key $value) }}{{ end }}
+  {{- $parts := include "guardrails.policies.split" (dict "into" .into "name" .name "entries" $entries "separator" "," "format" "{%s}") }}
+  {{- range $i, $part := splitList " " $parts | compact }}
+    {{- printf (ternary "%s[?%s]" ".or(%s[?%s])" (eq $i 0)) $part $.key }}
   {{- end }}
-  {{- $all := list }}
-  {{- range $i, $_ := $requirements }}
-    {{- $key := toString .key | toJson }}
-    {{- $operator := toString .operator }}
-    {{- $test := printf "%s in variables.namespaceLabels" $key }}
-    {{- if has $operator (list "In" "NotIn") }}
-      {{- $test = printf "%s && variables.namespaceLabels[%s] in %s" $test $key (.values | default list | toStrings | toJson) }}
-    {{- else if not (has $operator (list "Exists" "DoesNotExist")) }}
-      {{- fail (printf "config.tenants[%d].namespaceSelector.matchExpressions[%d].operator: unknown operator %q; use In, NotIn, Exists or DoesNotExist" $.tenant $i $operator) }}
-    {{- end }}
-    {{- $all = append $all (printf "%s(%s)" (ternary "!" "" (has $operator (list "NotIn" "DoesNotExist"))) $test) }}
-  {{- end }}
-  {{- join " && " $all | default "true" }}
+  {{- printf (ternary ".orValue(%s)" "%s" (ne $parts "")) .default }}
 {{- end }}
 
-{{/* True for a request that has an exception; empty if the rule has none. Takes: config, rule. */}}
+{{/* True for a request that has an exception; empty if the rule has none. Takes: into, config, rule. */}}
 {{- define "guardrails.policies.exceptions" }}
-  {{- $any := list }}
+  {{- $patterns := list }}
   {{- range .config.exceptions }}
     {{- if eq (toString .rule) $.rule }}
-      {{- $test := printf "request.namespace.matches(%s)" (include "guardrails.policies.pattern" .namespace) }}
-      {{- with .name }}
-        {{- /* request.name is empty when a whole collection is deleted. */}}
-        {{- $test = printf "%s && (object != null ? object : oldObject).metadata.?name.orValue(\"\").matches(%s)" $test (include "guardrails.policies.pattern" .) }}
-      {{- end }}
-      {{- $any = append $any $test }}
+      {{- $pattern := printf "%v/%v" .namespace (.name | default "*") | regexQuoteMeta | replace `\*` ".*" }}
+      {{- $patterns = append $patterns (toJson $pattern | trimPrefix `"` | trimSuffix `"`) }}
     {{- end }}
   {{- end }}
-  {{- join " || " $any }}
-{{- end }}
-
-{{/* A regular expression for a name in which only * is special. */}}
-{{- define "guardrails.policies.pattern" }}
-  {{- $parts := list }}
-  {{- range splitList "*" (toString .) }}{{ $parts = append $parts (regexQuoteMeta .) }}{{ end }}
-  {{- printf "^%s$" (join ".*" $parts) | toJson }}
+  {{- /* request.name is empty when a whole collection is deleted. */}}
+  {{- $format := `(request.namespace + "/" + (object != null ? object : oldObject).metadata.?name.orValue("")).matches("^(?:%s)$")` }}
+  {{- include "guardrails.policies.split" (dict "into" .into "name" "excepted" "entries" $patterns "separator" "|" "format" $format) | trim | replace " " " || " }}
 {{- end }}
 
 {{/* A setting, which is a list of text if its default is one, else a quantity. Takes: value, default, path. */}}

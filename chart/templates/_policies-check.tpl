@@ -1,3 +1,12 @@
+{{/* Fails the render past the limits that docs/policies.md states. Takes the config. */}}
+{{- define "guardrails.policies.checkCounts" }}
+  {{- if and (kindIs "slice" .tenants) (gt (len .tenants) 1000) }}
+    {{- fail (printf "config.tenants: %d tenants are above the limit of 1000; let tenants with the same settings share one entry" (len .tenants)) }}
+  {{- end }}
+  {{- $size := toYaml . | len }}
+  {{- if ge $size 1048000 }}{{ fail (printf "config: %d bytes do not fit a ConfigMap, which holds 1 MiB" $size) }}{{ end }}
+{{- end }}
+
 {{/* Fails the render on a configuration that a CEL rule cannot honour. Takes: config, rule. */}}
 {{- define "guardrails.policies.check" }}
   {{- $scopes := dict "config" .config }}
@@ -13,8 +22,11 @@
       {{- end }}
     {{- end }}
   {{- end }}
+  {{- $count := 0 }}
   {{- range $i, $_ := .config.exceptions }}
     {{- if eq (toString .rule) $.rule }}
+      {{- $count = add1 $count }}
+      {{- if gt $count 1000 }}{{ fail (printf "config.exceptions: %s has more than the limit of 1000; use * to cover several with one" $.rule) }}{{ end }}
       {{- if .expires }}
         {{- fail (printf "config.exceptions[%d].expires: %s is a CEL rule and CEL has no clock, so its exceptions cannot expire; remove expires" $i $.rule) }}
       {{- end }}

@@ -8,19 +8,26 @@ Takes: files, config, extraPolicies, namespace, kubevirtNamespace, labels.
   {{- if not (hasKey .files "kustomization.yaml") }}
     {{- fail "the chart's policies/ folder is missing: use a packaged chart, or a checkout that keeps symbolic links" }}
   {{- end }}
+  {{- include "guardrails.policies.checkCounts" .config }}
+  {{- include "guardrails.policies.selectors" $root }}
   {{- $onByDefault := (get .files "kustomization.yaml" | fromYaml).resources }}
+  {{- $manifests := "" }}
   {{- range $path, $text := .files }}
     {{- if hasSuffix "policy.yaml" $path }}
       {{- $rule := dir $path }}
       {{- include "guardrails.policies.check" (dict "config" $root.config "rule" $rule) }}
-      {{- include "guardrails.policies.rule" (dict
+      {{- $manifests = print $manifests (include "guardrails.policies.rule" (dict
         "root" $root
         "rule" $rule
         "optIn" (not (has $rule $onByDefault))
         "policy" $text
-        "binding" (get $root.files (replace "policy.yaml" "binding.yaml" $path))) }}
+        "binding" (get $root.files (replace "policy.yaml" "binding.yaml" $path)))) }}
+      {{- if gt (len $manifests) 1048576 }}
+        {{- fail (printf "config: with %s the CEL policies pass their limit of 1 MiB; let fewer tenants differ in these rules, or use fewer modes" $rule) }}
+      {{- end }}
     {{- end }}
   {{- end }}
+  {{- $manifests }}
   {{- include "guardrails.policies.extra" $root }}
 {{- end }}
 
@@ -36,56 +43,49 @@ Takes: root, rule, optIn, and the text of policy and binding.
   {{- $settingsRule := get $annotations "guardrails.harvesterhci.io/settings-from" | default .rule }}
   {{- $strictest := first (fromYaml .binding).spec.validationActions | lower }}
 
-  {{- /* Scope 0 is the top level, and scope i+1 is tenant i. */}}
-  {{- $scopes := prepend ($config.tenants | default list) dict }}
-  {{- $modes := list }}
-  {{- range $scopes }}
-    {{- $mode := include "guardrails.policies.mode" (dict "config" $config "tenant" . "rule" $.rule "optIn" $.optIn) }}
-    {{- $modes = append $modes (include "guardrails.policies.looser" (list $mode $strictest)) }}
-  {{- end }}
-
-  {{- $expressions := dict "kubevirtAccounts" (include "guardrails.policies.accounts" .root.kubevirtNamespace) }}
-  {{- $byTenant := gt (len (uniq $modes)) 1 }}
-  {{- range $key, $default := $defaults }}
-    {{- $values := list }}
-    {{- range $i, $scope := $scopes }}
-      {{- $value := $default }}
-      {{- range list $config $scope }}
-        {{- $own := index (get (.rules | default dict) $settingsRule | default dict) $key }}
-        {{- if not (kindIs "invalid" $own) }}{{ $value = $own }}{{ end }}
+  {{- /* The mode and settings of the top level, then of each tenant. */}}
+  {{- $profiles := list }}
+  {{- $inUse := dict }}
+  {{- range $i, $layer := prepend ($config.tenants | default list) $config }}
+    {{- $mode := include "guardrails.policies.mode" (dict "config" $config "tenant" (ternary dict . (eq $i 0)) "rule" $.rule "optIn" $.optIn) }}
+    {{- $mode = include "guardrails.policies.looser" (list $mode $strictest) }}
+    {{- $_ := set $inUse $mode true }}
+    {{- $own := get (.rules | default dict) $settingsRule | default dict }}
+    {{- $settings := dict }}
+    {{- range $key, $default := $defaults }}
+      {{- $isSet := not (kindIs "invalid" (index $own $key)) }}
+      {{- if or $isSet (eq $i 0) }}
+        {{- $at := ternary "config" (printf "config.tenants[%d]" (sub $i 1)) (eq $i 0) }}
+        {{- $_ := set $settings $key (include "guardrails.policies.setting"
+          (dict "value" (ternary (get $own $key) $default $isSet) "default" $default "path" (printf "%s.rules.%s.%s" $at $settingsRule $key))) }}
       {{- end }}
-      {{- $at := ternary "config" (printf "config.tenants[%d]" (sub $i 1)) (eq $i 0) }}
-      {{- $values = append $values (include "guardrails.policies.setting"
-        (dict "value" $value "default" $default "path" (printf "%s.rules.%s.%s" $at $settingsRule $key))) }}
     {{- end }}
-    {{- if eq (len (uniq $values)) 1 }}
-      {{- $_ := set $expressions $key (first $values) }}
-    {{- else }}
-      {{- $byTenant = true }}
-      {{- $_ := set $expressions $key (printf "[dyn(%s)][variables.scope]" (join "), dyn(" $values)) }}
-    {{- end }}
+    {{- $profiles = append $profiles (dict "mode" $mode "settings" $settings) }}
   {{- end }}
 
-  {{- $exceptions := include "guardrails.policies.exceptions" (dict "config" $config "rule" .rule) }}
   {{- range $mode := list "deny" "warn" "audit" }}
-    {{- if has $mode $modes }}
-      {{- $applies := list }}
-      {{- if gt (len (uniq $modes)) 1 }}
-        {{- $applies = append $applies (printf "%s[variables.scope] == %s" (toJson $modes) (toJson $mode)) }}
+    {{- if hasKey $inUse $mode }}
+      {{- $values := list }}
+      {{- range $i, $_ := $profiles }}
+        {{- $applies := eq .mode $mode }}
+        {{- $values = append $values (ternary (set .settings "applies" (toString $applies)) (dict "applies" "false") (or $applies (eq $i 0))) }}
       {{- end }}
-      {{- with $exceptions }}{{ $applies = append $applies (printf "!(%s)" .) }}{{ end }}
-      {{- $_ := set $expressions "applies" (join " && " $applies | default "true") }}
+      {{- $cel := dict "variables" list "expressions" (dict "kubevirtAccounts" (include "guardrails.policies.accounts" $.root.kubevirtNamespace)) }}
+      {{- include "guardrails.policies.byTenant" (dict "into" $cel "selectors" $.root.selectors "top" (first $values) "tenants" (rest $values)) }}
+      {{- with include "guardrails.policies.exceptions" (dict "into" $cel "config" $config "rule" $.rule) }}
+        {{- $_ := set $cel.expressions "applies" (printf "%s && !(%s)" $cel.expressions.applies .) }}
+      {{- end }}
 
       {{- $policy := fromYaml $.policy }}
       {{- $name := ternary $policy.metadata.name (printf "%s-%s" $policy.metadata.name $mode) (eq $mode $strictest) }}
       {{- $_ := set $policy "metadata" (dict "name" $name "labels" (merge $policy.metadata.labels $.root.labels)) }}
       {{- $_ := unset $policy.spec "paramKind" }}
+      {{- $_ := set $policy.spec "variables" (concat $cel.variables $policy.spec.variables) }}
       {{- range $policy.spec.variables }}
-        {{- if hasKey $expressions .name }}{{ $_ := set . "expression" (get $expressions .name) }}{{ end }}
-      {{- end }}
-      {{- if $byTenant }}
-        {{- $scope := (include "guardrails.policies.scope" $config.tenants | fromYaml).variables }}
-        {{- $_ := set $policy.spec "variables" (concat $scope $policy.spec.variables) }}
+        {{- if hasKey $cel.expressions .name }}{{ $_ := set . "expression" (get $cel.expressions .name) }}{{ end }}
+        {{- if gt (len .expression) 20000 }}
+          {{- fail (printf "config: one list or selector for %s takes %d characters of CEL; the limit is 20000, so shorten it" $.rule (len .expression)) }}
+        {{- end }}
       {{- end }}
       {{- /* A policy that skips system namespaces also skips ours, KubeVirt's and CDI's, wherever they are. */}}
       {{- range dig "namespaceSelector" "matchExpressions" list $policy.spec.matchConstraints }}

@@ -18,24 +18,33 @@ webhooks:
     "name" "grace-period" "path" "/mutate/grace-period" "group" "kubevirt.io" "resource" "virtualmachines" "operations" (list "CREATE" "UPDATE")
     "condition" (printf "!object.?%s && !object.?spec.?preference.hasValue() &&\n(oldObject == null || oldObject.?%s) && !object.?metadata.?deletionTimestamp.hasValue()" $grace $grace)
   ) $common) | nindent 2 }}
+  {{- /* The API server tries every webhook on every write, so tenants that are told by one label share one. */}}
+  {{- $webhooks := dict }}
   {{- range $index, $tenant := (.Values.config | default dict).tenants }}
-  {{- if $tenant.cpuRequestOverride }}
-  {{- $selectors := dict }}
-  {{- with $tenant.namespaces }}
-  {{- $_ := set $selectors "names" (dict "matchExpressions" (list (dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" .))) }}
+    {{- $selectors := dict }}
+    {{- if and .cpuRequestOverride .namespaces }}
+      {{- $_ := set $selectors "names" (dict "matchExpressions" (list (dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" .namespaces))) }}
+    {{- end }}
+    {{- if and .cpuRequestOverride (kindIs "map" .namespaceSelector) }}{{ $_ := set $selectors "labels" .namespaceSelector }}{{ end }}
+    {{- range $by, $selector := $selectors }}
+      {{- $name := printf "cpu-request-%d-%s" $index $by }}
+      {{- $all := deepCopy (.matchExpressions | default list) }}
+      {{- range $key, $value := .matchLabels }}{{ $all = append $all (dict "key" $key "operator" "In" "values" (list $value)) }}{{ end }}
+      {{- $id := ternary (print "label " (first $all | default dict).key) $name (and (eq (len $all) 1) (eq (first $all).operator "In")) }}
+      {{- with get $webhooks $id }}
+        {{- $_ := set (first .all) "values" (concat (first .all).values (first $all).values) }}
+      {{- else }}
+        {{- $_ := set $webhooks $id (dict "name" $name "all" $all) }}
+      {{- end }}
+    {{- end }}
   {{- end }}
-  {{- if kindIs "map" $tenant.namespaceSelector }}
-  {{- $_ := set $selectors "labels" $tenant.namespaceSelector }}
-  {{- end }}
-  {{- range $by, $selector := $selectors }}
+  {{- range $webhooks }}
   {{- include "guardrails.webhook" (merge (dict
-    "name" (printf "cpu-request-%d-%s" $index $by) "path" "/mutate/cpu-request" "group" "" "resource" "pods" "operations" (list "CREATE")
+    "name" .name "path" "/mutate/cpu-request" "group" "" "resource" "pods" "operations" (list "CREATE")
     "condition" (printf "!(request.namespace in %s) && !request.namespace.matches('^(kube|cattle|fleet)-') &&\nobject.?metadata.?labels[?'kubevirt.io'].orValue('') != 'virt-launcher'"
       (toJson $system))
   ) $common) | nindent 2 }}
     # Another webhook may add a sidecar after this one has run.
     reinvocationPolicy: IfNeeded
-    namespaceSelector: {{ toJson $selector }}
-  {{- end }}
-  {{- end }}
+    namespaceSelector: {matchExpressions: {{ toJson .all }}}
   {{- end }}

@@ -41,6 +41,10 @@ func TestBrokenDocumentCostsOnlyItself(t *testing.T) {
 
 func TestUnusableInput(t *testing.T) {
 	vm := read(t, web)
+	tenants := bytes.NewBufferString("tenants:\n")
+	for i := range 1001 {
+		fmt.Fprintf(tenants, "- {name: t%d, namespaces: [t%[1]d]}\n", i)
+	}
 	for name, c := range map[string]struct {
 		stdin, want string
 		args        []string
@@ -59,6 +63,7 @@ func TestUnusableInput(t *testing.T) {
 		"misspelled key":   {"config:\n  rules:\n    vm-qouta: {}\n", `unknown rule "vm-qouta"; did you mean "vm-quota"?`, []string{"check", web, "--config", "-"}},
 		"misplaced key":    {"replicas: 2\nmode: warn\n", "<stdin>:2: mode: in a values file this belongs under config", []string{"check", web, "--config", "-"}},
 		"repeated key":     {"config:\n  mode: warn\n  mode: deny\n", `<stdin>:3: "mode" was already given on line 2`, []string{"check", web, "--config", "-"}},
+		"too many tenants": {tenants.String(), "1001 tenants are above the limit of 1000", []string{"check", web, "--config", "-"}},
 		"manifest, config": {"", "holds neither a configuration", []string{"check", web, "--config", shop}},
 		"broken policy":    {edit(t, read(t, "testdata/team-policy.yaml"), "<= 0", "<="), `"guest-size"`, []string{"check", web, "--policy", "-"}},
 		"unknown rule":     {"", `the nearest is "vm-quota"`, []string{"rules", "quota"}},
