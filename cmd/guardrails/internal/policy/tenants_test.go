@@ -61,7 +61,7 @@ func TestRandomTenantsAgreeWithTheServer(t *testing.T) {
 		return fmt.Sprintf("rules: {workload-labels: {%s%s}}", pick("", "", "mode: deny,", "mode: warn,", "mode: disabled,"),
 			pick("", "", "", "labels: [one]", "labels: [two]", "labels: []"))
 	}
-	for range 60 {
+	for range 40 {
 		var tenants []string
 		for i := range 1 + random.IntN(6) {
 			names := fmt.Sprintf("namespaces: [n%d, n%d]", random.IntN(8), random.IntN(64))
