@@ -31,7 +31,7 @@ func agreesWithTheServer(t *testing.T, document string, namespaces map[string]ma
 		must.Succeed(t, json.Unmarshal(must.Value(json.Marshal(rule.Settings)), &settings))
 		want := Outcome{Verdict: Allow}
 		if rule.Mode != rules.Disabled && len(settings.Labels) > 0 && server.Excepting(rule.ID, name, "p", time.Time{}) == nil {
-			want = Outcome{Verdict: Action(rule.Mode), Message: fmt.Sprintf(
+			want = Outcome{Verdict: rule.Mode, Message: fmt.Sprintf(
 				"[workload-labels] metadata.labels: the required pod label %q is missing or empty; give it a value", settings.Labels[0])}
 		}
 		if got := OutcomeOf(must.Value(evaluator.Evaluate(t.Context(), Request{Object: barePod(name, "p")}))); got != want {
