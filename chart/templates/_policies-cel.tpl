@@ -44,13 +44,15 @@ Takes: into, name, and as CEL: table (a dict), key, default.
     {{- end }}
   {{- end }}
   {{- /* request.name is empty when a whole collection is deleted. */}}
-  {{- $format := `(request.namespace + "/" + (object != null ? object : oldObject).metadata.?name.orValue("")).matches("^(?:%s)$")` }}
+  {{- $format := `(request.?namespace.orValue("") + "/" + (object != null ? object : oldObject).metadata.?name.orValue("")).matches("^(?:%s)$")` }}
   {{- include "guardrails.policies.split" (dict "into" .into "name" "excepted" "entries" $patterns "separator" "|" "format" $format) | trim | replace " " " || " }}
 {{- end }}
 
-{{/* A setting, which is a list of text if its default is one, else a quantity. Takes: value, default, path. */}}
+{{/* A setting, which is a list of text if its default is one, else a quantity. Null clears it, as in pkg/config. Takes: value, default, path. */}}
 {{- define "guardrails.policies.setting" }}
-  {{- if kindIs "slice" .default }}
+  {{- if kindIs "invalid" .value }}
+    {{- ternary "[]" `""` (kindIs "slice" .default) }}
+  {{- else if kindIs "slice" .default }}
     {{- if not (kindIs "slice" .value) }}{{ fail (printf "%s: must be a list, not %s" .path (toJson .value)) }}{{ end }}
     {{- range .value }}
       {{- if not (and (kindIs "string" .) .) }}{{ fail (printf "%s: %s is not a name" $.path (toJson .)) }}{{ end }}

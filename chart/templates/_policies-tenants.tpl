@@ -92,7 +92,7 @@ Takes: into (a dict with variables and expressions), selectors, and the values a
 
 {{/* Adds the variable selector: the number of the first that matches, or one that none has. Takes: into, selectors. */}}
 {{- define "guardrails.policies.firstMatch" }}
-  {{- $terms := `["", "@" + request.namespace]` }}
+  {{- $terms := `["", "@" + request.?namespace.orValue("")]` }}
   {{- $index := dict }}{{ $needs := dict }}{{ $forbids := dict }}{{ $byLabel := false }}
   {{- range $selector := .selectors }}
     {{- $byLabel = or $byLabel .byLabel }}
@@ -104,8 +104,8 @@ Takes: into (a dict with variables and expressions), selectors, and the values a
     {{- with .forbids }}{{ $_ := set $forbids $selector.number (toJson .) }}{{ end }}
   {{- end }}
   {{- if $byLabel }}
-    {{- /* A request on a Namespace has no namespaceObject. */}}
-    {{- $labels := "(request.kind.kind != 'Namespace' ? dyn(namespaceObject) : object != null ? dyn(object) : dyn(oldObject)).metadata.?labels.orValue({})" }}
+    {{- /* A request on a Namespace has no namespaceObject, and one on another cluster-scoped kind no namespace. */}}
+    {{- $labels := "!has(request.namespace) ? {} : (request.kind.kind != 'Namespace' ? dyn(namespaceObject) : object != null ? dyn(object) : dyn(oldObject)).metadata.?labels.orValue({})" }}
     {{- $_ := set .into "variables" (append .into.variables (dict "name" "namespaceLabels" "expression" $labels)) }}
     {{- $terms = print $terms ` + variables.namespaceLabels.map(key, string(key)) +
       variables.namespaceLabels.map(key, string(key) + "=" + string(variables.namespaceLabels[key]))` }}

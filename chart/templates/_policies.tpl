@@ -53,11 +53,10 @@ Takes: root, rule, optIn, and the text of policy and binding.
     {{- $own := get (.rules | default dict) $settingsRule | default dict }}
     {{- $settings := dict }}
     {{- range $key, $default := $defaults }}
-      {{- $isSet := not (kindIs "invalid" (index $own $key)) }}
-      {{- if or $isSet (eq $i 0) }}
+      {{- if or (hasKey $own $key) (eq $i 0) }}
         {{- $at := ternary "config" (printf "config.tenants[%d]" (sub $i 1)) (eq $i 0) }}
         {{- $_ := set $settings $key (include "guardrails.policies.setting"
-          (dict "value" (ternary (get $own $key) $default $isSet) "default" $default "path" (printf "%s.rules.%s.%s" $at $settingsRule $key))) }}
+          (dict "value" (ternary (get $own $key) $default (hasKey $own $key)) "default" $default "path" (printf "%s.rules.%s.%s" $at $settingsRule $key))) }}
       {{- end }}
     {{- end }}
     {{- $profiles = append $profiles (dict "mode" $mode "settings" $settings) }}

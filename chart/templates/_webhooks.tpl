@@ -1,6 +1,6 @@
 {{/*
 One entry of a webhook configuration. Takes a dict of root, name, path, failurePolicy, sideEffects,
-group, version, resource, operations, and optionally condition and timeoutSeconds.
+group, version, resources, scope, operations, condition, and optionally maxSeconds.
 caBundle is left out: the server or the certificate provider fills it, and Helm keeps what it did not write.
 */}}
 {{- define "guardrails.webhook" -}}
@@ -8,7 +8,7 @@ caBundle is left out: the server or the certificate provider fills it, and Helm 
   admissionReviewVersions: [v1]
   failurePolicy: {{ .failurePolicy }}
   sideEffects: {{ .sideEffects }}
-  timeoutSeconds: {{ .timeoutSeconds | default .root.Values.webhook.timeoutSeconds | int }}
+  timeoutSeconds: {{ min (.maxSeconds | default 30) .root.Values.webhook.timeoutSeconds }}
   clientConfig:
     service:
       namespace: {{ .root.Release.Namespace | quote }}
@@ -18,13 +18,11 @@ caBundle is left out: the server or the certificate provider fills it, and Helm 
   rules:
     - apiGroups: [{{ .group | quote }}]
       apiVersions: [{{ .version }}]
-      resources: [{{ .resource }}]
+      resources: {{ toJson .resources }}
       operations: {{ toJson .operations }}
-      scope: Namespaced
-  {{- with .condition }}
+      scope: {{ .scope }}
   matchConditions:
     - name: relevant
       expression: |-
-        {{- . | nindent 8 }}
-  {{- end }}
+        {{- .condition | nindent 8 }}
 {{- end }}

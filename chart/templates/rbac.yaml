@@ -12,37 +12,11 @@ metadata:
   name: harvester-guardrails
   labels: {{- include "guardrails.labels" . | nindent 4 }}
 rules:
-  - apiGroups: [""]
-    resources: [limitranges, namespaces, persistentvolumeclaims, pods, resourcequotas]
+  {{- range $group, $resources := (.Files.Get "rules.yaml" | fromYaml).reads }}
+  - apiGroups: [{{ quote $group }}]
+    resources: {{ toJson $resources }}
     verbs: [get, list, watch]
-  - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
-    verbs: [get, list, watch]
-  - apiGroups: [kubevirt.io]
-    resources: [kubevirts, virtualmachineinstances, virtualmachines]
-    verbs: [get, list, watch]
-  - apiGroups: [instancetype.kubevirt.io]
-    resources: [virtualmachineclusterinstancetypes, virtualmachineclusterpreferences, virtualmachineinstancetypes, virtualmachinepreferences]
-    verbs: [get, list, watch]
-  {{- /* KubeVirt keeps each VM's instancetype and preference in these. */}}
-  - apiGroups: [apps]
-    resources: [controllerrevisions]
-    verbs: [get, list, watch]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
-    verbs: [get, list, watch]
-  - apiGroups: [node.k8s.io]
-    resources: [runtimeclasses]
-    verbs: [get, list, watch]
-  - apiGroups: [k8s.cni.cncf.io]
-    resources: [network-attachment-definitions]
-    verbs: [get, list, watch]
-  - apiGroups: [cdi.kubevirt.io]
-    resources: [storageprofiles]
-    verbs: [get, list, watch]
-  - apiGroups: [harvesterhci.io]
-    resources: [settings, virtualmachineimages]
-    verbs: [get, list, watch]
+  {{- end }}
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]

@@ -1,4 +1,4 @@
-{{- $common := dict "root" . "sideEffects" "None" "failurePolicy" "Ignore" "version" "v1" "timeoutSeconds" (min 3 .Values.webhook.timeoutSeconds) }}
+{{- $common := dict "root" . "sideEffects" "None" "failurePolicy" "Ignore" "version" "v1" "scope" "Namespaced" "maxSeconds" 3 }}
 {{- $grace := "spec.?template.?spec.?terminationGracePeriodSeconds.hasValue()" }}
 {{- $system := include "guardrails.policies.installedIn" (dict "namespace" .Release.Namespace "kubevirtNamespace" .Values.kubevirtNamespace) | splitList " " }}
 {{- $system = concat $system (list "harvester-system" "longhorn-system" "forklift" "rancher-vcluster" "suse-observability") | uniq }}
@@ -15,7 +15,7 @@ metadata:
   {{- end }}
 webhooks:
   {{- include "guardrails.webhook" (merge (dict
-    "name" "grace-period" "path" "/mutate/grace-period" "group" "kubevirt.io" "resource" "virtualmachines" "operations" (list "CREATE" "UPDATE")
+    "name" "grace-period" "path" "/mutate/grace-period" "group" "kubevirt.io" "resources" (list "virtualmachines") "operations" (list "CREATE" "UPDATE")
     "condition" (printf "!object.?%s && !object.?spec.?preference.hasValue() &&\n(oldObject == null || oldObject.?%s) && !object.?metadata.?deletionTimestamp.hasValue()" $grace $grace)
   ) $common) | nindent 2 }}
   {{- /* The API server tries every webhook on every write, so tenants that are told by one label share one. */}}
@@ -40,7 +40,7 @@ webhooks:
   {{- end }}
   {{- range $webhooks }}
   {{- include "guardrails.webhook" (merge (dict
-    "name" .name "path" "/mutate/cpu-request" "group" "" "resource" "pods" "operations" (list "CREATE")
+    "name" .name "path" "/mutate/cpu-request" "group" "" "resources" (list "pods") "operations" (list "CREATE")
     "condition" (printf "!(request.namespace in %s) && !request.namespace.matches('^(kube|cattle|fleet)-') &&\nobject.?metadata.?labels[?'kubevirt.io'].orValue('') != 'virt-launcher'"
       (toJson $system))
   ) $common) | nindent 2 }}

@@ -10,18 +10,6 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
-    # Exact names, not prefixes: a tenant may be able to create "cattle-mine".
-    namespaceSelector:
-      matchExpressions:
-        - {key: control-plane, operator: DoesNotExist}
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: [
-            kube-system, kube-public, kube-node-lease, harvester-system, harvester-guardrails, longhorn-system, fleet-local,
-            cattle-system, cattle-dashboards, cattle-monitoring-system, cattle-logging-system, cattle-fleet-system,
-            cattle-fleet-local-system, cattle-fleet-clusters-system, cattle-provisioning-capi-system, cattle-capi-system,
-            cattle-turtles-system, cattle-ui-plugin-system, forklift, rancher-vcluster, suse-observability,
-          ]
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
@@ -35,6 +23,19 @@ spec:
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [jobs, cronjobs]
+    # BEGIN generated from policies/workloads.part by make generate
+    # Exact names, not prefixes: a tenant may be able to create "cattle-mine".
+    namespaceSelector:
+      matchExpressions:
+        - {key: control-plane, operator: DoesNotExist}
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [
+            kube-system, kube-public, kube-node-lease, harvester-system, harvester-guardrails, longhorn-system, fleet-local,
+            cattle-system, cattle-dashboards, cattle-monitoring-system, cattle-logging-system, cattle-fleet-system,
+            cattle-fleet-local-system, cattle-fleet-clusters-system, cattle-provisioning-capi-system, cattle-capi-system,
+            cattle-turtles-system, cattle-ui-plugin-system, forklift, rancher-vcluster, suse-observability,
+          ]
   matchConditions:
     # These controllers only copy templates of the kinds above, which were judged when they were written.
     # Judging the copies would stop an old workload from replacing its pods. Owner references can be forged; accounts cannot.
@@ -67,8 +68,6 @@ spec:
   variables:
     - name: applies
       expression: "true"
-    - name: labels
-      expression: "['team']"
     - name: kubevirtAccounts
       expression: >-
         ['system:serviceaccount:harvester-system:kubevirt-controller', 'system:serviceaccount:harvester-system:cdi-sa']
@@ -85,6 +84,9 @@ spec:
           request.kind.kind == 'Pod' ? o :
           request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.orValue({}) :
           o.?spec.?template.orValue({}))
+    # END generated
+    - name: labels
+      expression: "['team']"
     - name: missing
       expression: variables.pods.map(p, variables.labels.filter(key, p.?metadata.?labels[?key].orValue('') == ''))
     - name: faults

@@ -1,5 +1,5 @@
-// Command generate rewrites the files that follow from the source: the dashboards,
-// the chart's values schema and the values reference. Run it in the checkout's root.
+// Command generate rewrites the files that follow from the source: the dashboards, the chart's webhooks, rights
+// and values schema, the values reference, and what the workload policies share. Run it in the checkout's root.
 package main
 
 import (
@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 func main() {
@@ -36,12 +38,15 @@ func generate(root string) (map[string][]byte, error) {
 	if files["chart/values.schema.json"], err = indented(values); err != nil {
 		return nil, err
 	}
+	if files["chart/rules.yaml"], err = chartRules(root, rules.All(), rules.Targets()); err != nil {
+		return nil, err
+	}
 	for _, b := range []board{violationsBoard(), healthBoard()} {
 		if files["chart/monitoring/"+b.uid+".json"], err = b.render(); err != nil {
 			return nil, fmt.Errorf("dashboard %s: %w", b.uid, err)
 		}
 	}
-	return files, nil
+	return files, copyWorkloads(root, files)
 }
 
 func indented[T any](value T) ([]byte, error) {

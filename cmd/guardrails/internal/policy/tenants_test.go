@@ -59,7 +59,7 @@ func TestRandomTenantsAgreeWithTheServer(t *testing.T) {
 	}
 	section := func() string {
 		return fmt.Sprintf("rules: {workload-labels: {%s%s}}", pick("", "", "mode: deny,", "mode: warn,", "mode: disabled,"),
-			pick("", "", "", "labels: [one]", "labels: [two]", "labels: []"))
+			pick("", "", "", "labels: [one]", "labels: [two]", "labels: []", "labels: null"))
 	}
 	for range 40 {
 		var tenants []string
