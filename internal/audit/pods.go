@@ -13,7 +13,7 @@ import (
 
 // addPod looks for a second writer that admission cannot stop, since it never intercepts pods.
 func (a *Auditor) addPod(view *state.View, pod *object.Pod) {
-	const id = "pvc-single-writer"
+	const id = rules.PVCSingleWriterID
 	profile := engine.Profile(a.config, view, pod.Namespace)
 	if pod.Finished() || ServesVM(&pod.Meta) || profile.Rule(id).Mode == rules.Disabled {
 		return

@@ -48,7 +48,7 @@ func (a *Auditor) singleNode() bool { return len(a.Site.workers) == 1 }
 // obstacles adds the checks that Harvester makes before an upgrade to those of vm-migratable.
 // unknown names the kinds of object that were needed to tell.
 func (a *Auditor) obstacles(view *state.View, m *object.Machine) (reasons, unknown []string) {
-	rule, pinned := rules.Find("vm-migratable"), false
+	rule, pinned := rules.Find(rules.VMMigratableID), false
 	for _, finding := range rule.Check(rules.Input{View: view}, rules.Subject{Machine: m}, rule.NewSettings()) {
 		if finding.Severity != rules.Unevaluated {
 			reasons, pinned = append(reasons, finding.Problem), pinned || finding.Key == "pinned"

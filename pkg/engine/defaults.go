@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
@@ -18,7 +20,7 @@ func GracePeriodToFill(cfg *config.Config, view *state.View, vm, old *object.VM)
 	if before := templateSpec(old); before != nil && before.TerminationGracePeriodSeconds == nil {
 		return 0, false
 	}
-	rule := Profile(cfg, view, vm.Namespace).Rule("vm-grace-period")
+	rule := Profile(cfg, view, vm.Namespace).Rule(rules.VMGracePeriodID)
 	return rule.Settings.(*rules.GracePeriodSettings).Clamp(view.Cluster().GracePeriod), rule.Mode != rules.Disabled
 }
 
@@ -36,6 +38,28 @@ func ApplyDefaults(cfg *config.Config, view *state.View, obj, old object.Object)
 	}
 	if seconds, fill := GracePeriodToFill(cfg, view, vm, before); fill {
 		spec.TerminationGracePeriodSeconds = &seconds
+	}
+}
+
+// KeepDerived copies to a VM's manifest what the platform wrote into the stored VM and the manifest leaves out, as
+// applying it does. Without that, an unchanged manifest would seem to raise the VM's requests. Call it before ApplyDefaults.
+func KeepDerived(view *state.View, obj, old object.Object) {
+	vm, _ := obj.(*object.VM)
+	before, _ := old.(*object.VM)
+	if vm == nil || before == nil {
+		return
+	}
+	keepRevision(vm.Spec.Instancetype, before.Spec.Instancetype)
+	keepRevision(vm.Spec.Preference, before.Spec.Preference)
+	if spec, stored := templateSpec(vm), templateSpec(before); spec != nil && stored != nil && !view.Cluster().PlainKubeVirt {
+		keepSizing(&spec.Domain, &stored.Domain)
+	}
+}
+
+// keepRevision keeps what KubeVirt before 1.5 wrote into the stored spec.
+func keepRevision(matcher, before *object.Matcher) {
+	if matcher != nil && before != nil && matcher.Name == before.Name {
+		matcher.RevisionName = cmp.Or(matcher.RevisionName, before.RevisionName)
 	}
 }
 

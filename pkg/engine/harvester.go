@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
@@ -42,7 +44,7 @@ func limitForkliftImport(vm *object.VM) {
 	}
 	domain.Resources.Limits = map[string]object.Quantity{"memory": domain.GuestMemory().Guest}
 	if cpu := domain.CPU; cpu.Cores > 0 || cpu.Sockets > 0 || cpu.Threads > 0 {
-		domain.Resources.Limits["cpu"] = quantity(max(cpu.Cores, 1) * max(cpu.Sockets, 1) * max(cpu.Threads, 1))
+		domain.Resources.Limits["cpu"] = object.Quantity(strconv.FormatInt(max(cpu.Cores, 1)*max(cpu.Sockets, 1)*max(cpu.Threads, 1), 10))
 	}
 }
 
@@ -91,7 +93,7 @@ func overcommit(cluster *state.Cluster, annotations map[string]string, domain *o
 		if !dedicated {
 			cpu = cpu * 100 / cluster.CPUOvercommit
 		}
-		requests["cpu"] = quantity(cpu) + "m"
+		requests["cpu"] = object.Quantity(strconv.FormatInt(cpu, 10) + "m")
 	}
 
 	limit := domain.Resources.Limits["memory"].OrZero()
@@ -128,4 +130,23 @@ func overcommit(cluster *state.Cluster, annotations map[string]string, domain *o
 	}
 }
 
-func quantity(value int64) object.Quantity { return object.Quantity(strconv.FormatInt(value, 10)) }
+// keepSizing keeps the requests and the guest memory that overcommit derived when the VM was stored.
+func keepSizing(domain, before *object.Domain) {
+	for _, name := range []string{"cpu", "memory"} {
+		request := before.Resources.Requests[name]
+		if request != "" && domain.Resources.Limits[name] != "" && domain.Resources.Requests[name] == "" {
+			if domain.Resources.Requests == nil {
+				domain.Resources.Requests = map[string]object.Quantity{}
+			}
+			domain.Resources.Requests[name] = request
+		}
+	}
+	if memory := domain.GuestMemory(); memory.Guest == "" && domain.Resources.Limits["memory"] != "" && before.Memory != nil {
+		memory.Guest = before.Memory.Guest
+		domain.Memory = &memory
+	}
+}
+
+func quantity(bytes int64) object.Quantity {
+	return object.Quantity(resource.NewQuantity(bytes, resource.BinarySI).String())
+}

@@ -8,8 +8,11 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
+// PVCSingleWriterID is the rule's ID, for code that refers to this rule.
+const PVCSingleWriterID = "pvc-single-writer"
+
 var pvcSingleWriter = &Rule{
-	ID:       "pvc-single-writer",
+	ID:       PVCSingleWriterID,
 	Summary:  "A disk that one VM writes to is attached to no other.",
 	Default:  Deny,
 	Judges:   machines,

@@ -8,8 +8,11 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
+// VMGracePeriodID is the rule's ID, for code that refers to this rule.
+const VMGracePeriodID = "vm-grace-period"
+
 var vmGracePeriod = &Rule{
-	ID:      "vm-grace-period",
+	ID:      VMGracePeriodID,
 	Summary: "A VM gets time to shut down cleanly, and not so much that it stalls a node drain.",
 	Default: Deny,
 	Judges:  machines,

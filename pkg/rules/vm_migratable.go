@@ -8,8 +8,11 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
+// VMMigratableID is the rule's ID, for code that refers to this rule.
+const VMMigratableID = "vm-migratable"
+
 var vmMigratable = &Rule{
-	ID:      "vm-migratable",
+	ID:      VMMigratableID,
 	Summary: "Nothing ties a VM to its node, which would stall node maintenance and upgrades.",
 	Default: Audit,
 	Judges:  machines,

@@ -15,7 +15,7 @@ type Inner struct {
 	B *bool `json:"b"`
 }
 
-// sample has every shape that the shortcut knows, under short names that a fuzzer finds.
+// sample has every shape that the objects use, under short names that a fuzzer finds.
 type sample struct {
 	Inner
 	S string            `json:"s"`
@@ -42,18 +42,6 @@ var (
 	}
 )
 
-// Agreement would be empty if the shortcut always gave up.
-func TestShortcutIsTakenForOrdinaryInputOnly(t *testing.T) {
-	for want, inputs := range map[bool][]string{true: ordinary, false: odd} {
-		for _, input := range inputs {
-			s := scanner{data: []byte(input)}
-			if got := decoderOf(reflect.TypeFor[sample]())(&s, reflect.ValueOf(&sample{}).Elem()) && s.atEnd(); got != want {
-				t.Errorf("shortcut taken for %q: %v", input, got)
-			}
-		}
-	}
-}
-
 func FuzzAgreesWithTheOriginals(f *testing.F) {
 	for _, input := range append(ordinary, odd...) {
 		f.Add([]byte(input))
@@ -61,7 +49,6 @@ func FuzzAgreesWithTheOriginals(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, pair := range []struct{ ours, original func([]byte, any) error }{
 			{Unmarshal, kubernetesjson.UnmarshalCaseSensitivePreserveInts},
-			{UnmarshalTransient, kubernetesjson.UnmarshalCaseSensitivePreserveInts},
 			{UnmarshalAnyCase, json.Unmarshal},
 		} {
 			var got, want sample

@@ -79,7 +79,7 @@ type Asker struct {
 	Namespace string
 }
 
-// Ask returns an error only if the question could not be put.
+// Ask makes the access review and the dry run for one object. It returns an error only if the question could not be put.
 func (a Asker) Ask(ctx context.Context, d *manifest.Document, operation string) (Answer, error) {
 	mapping, err := a.Observer.Mapping(d.GroupVersionKind())
 	if meta.IsNoMatchError(err) {

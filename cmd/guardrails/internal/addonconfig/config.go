@@ -58,11 +58,7 @@ func Default() *Config { return &Config{Config: config.Default()} }
 
 // Parse reads the bare document, a values file of the chart, the Addon manifest or the add-on's ConfigMap.
 func Parse(file string, data []byte) (*Config, error) {
-	text, err := manifest.Text(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
-	}
-	documents, err := manifest.Values(file, text)
+	documents, err := manifest.Values(file, data)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +70,7 @@ func Parse(file string, data []byte) (*Config, error) {
 		return nil, documents[0].Problem("", "a configuration must be a mapping")
 	}
 	if keys["kind"] != nil {
-		return parseEmbedded(file, text)
+		return parseEmbedded(file, data)
 	}
 	if len(documents) > 1 {
 		return nil, documents[1].Problem("", `a configuration is one document; remove the "---"`)

@@ -56,16 +56,28 @@ func Run(ctx context.Context, s *snapshot.Snapshot, set manifest.Set, now time.T
 
 	report := &Report{Results: []Result{}, Problems: append([]manifest.Problem{}, slices.Concat(s.Problems, set.Problems, problems)...)}
 	report.Notes = repeats(objects)
+	var judged []request
 	for _, r := range requests {
 		switch {
 		case r.err != nil:
 			report.Problems = append(report.Problems, r.Problem("", "%v", r.err))
 		case r.matched || r.Judged():
-			report.add(applyRules(s, r, now))
+			result := applyRules(s, r, now)
+			report.add(result)
+			r.findings = result.Findings
+			judged = append(judged, r)
 		default:
 			report.Summary.Unrelated++
 		}
 	}
+	// Finding a line parses the source again, which is too slow for the loop above.
+	parallel.Map(judged, func(r request) struct{} {
+		lineOf := r.Lines()
+		for i, f := range r.findings {
+			r.findings[i].Line = lineOf(f.Field)
+		}
+		return struct{}{}
+	})
 	return report, nil
 }
 
@@ -95,7 +107,7 @@ func applyPolicies(ctx context.Context, s *snapshot.Snapshot, evaluator *policy.
 	if r.old == nil && !s.Policies.Complete {
 		for _, rule := range s.Policies.UpdateRules(o.Kind, o.Name) {
 			r.matched = true
-			r.findings = append(r.findings, finding.Skipped(rule, o.Line(""), "it judges a change, and the stored object is unknown"))
+			r.findings = append(r.findings, finding.Skipped(rule, "it judges a change, and the stored object is unknown"))
 		}
 	}
 	return r
@@ -116,13 +128,13 @@ func applyRules(s *snapshot.Snapshot, r request, now time.Time) Result {
 		}
 		verdict := engine.Judge(s.Config.Config, view, engine.NewRequest(r.Typed, r.oldTyped()), now)
 		for _, violation := range verdict.Violations {
-			result.Findings = append(result.Findings, finding.Of(violation, r.Line(violation.Field)))
+			result.Findings = append(result.Findings, finding.Of(violation))
 		}
 		for _, skipped := range verdict.Unevaluated {
-			result.Findings = finding.Add(result.Findings, finding.Skipped(skipped.Rule, result.Line, skipped.Problem))
+			result.Findings = finding.Add(result.Findings, finding.Skipped(skipped.Rule, skipped.Problem))
 		}
 		if why := s.TenantUnknown(view, r.Namespace); why != "" {
-			result.Findings = append(result.Findings, finding.Skipped(snapshot.TenantsRule, result.Line, why))
+			result.Findings = append(result.Findings, finding.Skipped(snapshot.TenantsRule, why))
 		}
 	})
 	result.Findings = append(result.Findings, r.findings...)

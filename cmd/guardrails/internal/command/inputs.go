@@ -33,7 +33,7 @@ func addConfigFlag(cmd *cobra.Command, path *string) {
 	cmd.Flags().StringVar(path, "config", "", "configuration: the bare document, a values file or the Addon manifest")
 }
 
-// snapshot takes a nil cluster when offline.
+// snapshot returns one with the configuration and the policies, and no objects yet. cluster is nil when offline.
 func (f *ruleFlags) snapshot(cmd *cobra.Command, cluster *kubeclient.Client, namespace string) (*snapshot.Snapshot, error) {
 	cfg, err := loadConfig(cmd, f.config, cluster)
 	if err != nil {

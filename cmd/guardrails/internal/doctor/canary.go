@@ -14,10 +14,10 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
-// The canary attaches one claim twice. Harvester's own webhook lets that pass, so a denial can only be ours.
+// The canary attaches one PVC twice. Harvester's own webhook lets that pass, so a denial can only be ours.
 // Its mutator fails on a memory limit without domain.cpu.
 const (
-	canaryRule = "pvc-single-writer"
+	canaryRule = rules.PVCSingleWriterID
 	canaryVM   = `{"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachine", "metadata": {"name": "guardrails-canary"},
 "spec": {"runStrategy": "Halted", "template": {"spec": {
   "domain": {"cpu": {"cores": 1, "sockets": 1, "threads": 1}, "resources": {"limits": {"cpu": "1", "memory": "1Gi"}},

@@ -75,7 +75,7 @@ type examination struct {
 	served []*x509.Certificate
 }
 
-// Examine returns an error only if not even the webhook configuration can be read.
+// Examine runs every check. It returns an error only if not even the webhook configuration can be read.
 func Examine(ctx context.Context, cluster *kubeclient.Client, options Options) ([]Finding, error) {
 	hooks, err := cluster.Typed.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

@@ -31,8 +31,8 @@ type Finding struct {
 }
 
 // Of converts a Go rule's violation.
-func Of(v engine.Violation, line int) Finding {
-	f := Finding{Rule: v.Rule, Level: v.Mode, Field: v.Field, Line: line, Message: v.String()}
+func Of(v engine.Violation) Finding {
+	f := Finding{Rule: v.Rule, Level: v.Mode, Field: v.Field, Message: v.String()}
 	if v.Exception != nil {
 		f.Level, f.Reason = Excepted, v.Exception.Reason
 	}
@@ -40,12 +40,12 @@ func Of(v engine.Violation, line int) Finding {
 }
 
 // Skipped reports that a rule was not evaluated, and why.
-func Skipped(rule string, line int, why string) Finding {
-	return Finding{Rule: rule, Level: NotEvaluated, Line: line, Message: "[" + rule + "] not evaluated: " + why}
+func Skipped(rule, why string) Finding {
+	return Finding{Rule: rule, Level: NotEvaluated, Message: "[" + rule + "] not evaluated: " + why}
 }
 
 // Why returns the reason that was given to Skipped.
-func (f Finding) Why() string { return strings.TrimPrefix(f.Message, Skipped(f.Rule, 0, "").Message) }
+func (f Finding) Why() string { return strings.TrimPrefix(f.Message, Skipped(f.Rule, "").Message) }
 
 // Text returns the message, with the rule in front if the message does not name it.
 func (f Finding) Text() string {

@@ -27,7 +27,7 @@ import (
 // PageSize is the number of objects asked for at a time.
 const PageSize = 500
 
-// A Client is a set of clients for one identity.
+// A Client talks to a cluster as one user.
 type Client struct {
 	Typed   kubernetes.Interface
 	Dynamic dynamic.Interface

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -40,37 +39,22 @@ func Read(paths []string, stdin io.Reader) Set {
 
 // Load returns the display name and the bytes of one file, or of stdin for "-", within MaxFileBytes.
 func Load(path string, stdin io.Reader) (name string, data []byte, err error) {
-	if path == "-" {
-		data, err = readAll(stdin, 0)
-		return Stdin, data, err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return path, nil, err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return path, nil, err
-	}
-	if info.Size() > MaxFileBytes {
-		return path, nil, errTooLarge
-	}
-	data, err = readAll(file, int(info.Size()))
-	return path, data, err
-}
-
-func readAll(r io.Reader, expected int) ([]byte, error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
-	if _, err := buffer.ReadFrom(io.LimitReader(r, MaxFileBytes)); err != nil {
-		return nil, err
-	}
-	if buffer.Len() == MaxFileBytes {
-		if n, _ := io.ReadFull(r, make([]byte, 1)); n > 0 {
-			return nil, errTooLarge
+	name, source := Stdin, stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return path, nil, err
 		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Size() > MaxFileBytes {
+			return path, nil, errTooLarge
+		}
+		name, source = path, file
 	}
-	return buffer.Bytes(), nil
+	if data, err = io.ReadAll(io.LimitReader(source, MaxFileBytes+1)); len(data) > MaxFileBytes {
+		return name, nil, errTooLarge
+	}
+	return name, data, err
 }
 
 func fileProblem(path string, err error) Problem {

@@ -1,10 +1,11 @@
-// Package manifest reads Kubernetes objects from YAML and JSON as kubectl does, and remembers the line of every
+// Package manifest reads Kubernetes objects from YAML and JSON as kubectl does, and can tell the line of any
 // field. A broken document costs only itself: the others in its file are still read.
 package manifest
 
 import (
 	"fmt"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -31,8 +32,11 @@ type Document struct {
 	// JSON is the object as kubectl would send it.
 	JSON []byte
 
-	// lines has the source line of each value in JSON, in order. A member's line is that of its key.
-	lines []int32
+	// source is the text that the document was read from, and line is where the document starts in the file.
+	source span
+	line   int
+	// node is set for an item of a List that had to be parsed whole. source is then the List's.
+	node *yaml.Node
 	// repeated is the first key that hid an earlier one.
 	repeated *Problem
 }
@@ -87,4 +91,4 @@ func merge(sets ...Set) Set {
 func failed(p Problem) Set { return Set{Problems: []Problem{p}} }
 
 // Release frees the document's content. What identifies it, and its first line, remain.
-func (d *Document) Release() { d.JSON, d.lines = []byte("{}"), []int32{d.lines[0]} }
+func (d *Document) Release() { d.JSON, d.source.text, d.node = []byte("{}"), nil, nil }

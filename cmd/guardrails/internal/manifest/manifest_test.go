@@ -3,7 +3,9 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,7 +15,9 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
-	kubectlyaml "sigs.k8s.io/yaml"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
 const vm = `apiVersion: kubevirt.io/v1
@@ -67,7 +71,7 @@ func TestParse(t *testing.T) {
 	}{
 		"nothing":            {"\n# comment\n---\n---\nnull\n", nil},
 		"helm template":      {"---\n# Source: a\n" + named("a") + "---\n# Source: none\n--- # b\n" + named("b"), []string{"Pod a@3", "Pod b@10"}},
-		"markers":            {"%YAML 1.1\n---\n" + named("a") + "...\n---\n" + named("b") + "...\n", []string{"Pod a@3", "Pod b@9"}},
+		"markers":            {"\n---\n" + named("a") + "...\n---\n" + named("b") + "...\n", []string{"Pod a@3", "Pod b@9"}},
 		"kubectl list":       {"apiVersion: v1\nitems:\n" + item(named("a"), "") + item(named("b"), "") + "kind: List\n", []string{"Pod a@3", "Pod b@7"}},
 		"indented list":      {"kind: List\nitems: # all\n\n" + item(named("a"), "  ") + "# b\n" + item(named("b"), "  "), []string{"Pod a@4", "Pod b@9"}},
 		"empty list":         {"apiVersion: v1\nitems: []\nkind: List\n", nil},
@@ -76,9 +80,11 @@ func TestParse(t *testing.T) {
 		"anchor over items":  {"kind: List\nitems:\n- &a " + pod + "\n- <<: *a\n  metadata: {name: b}\n", []string{"Pod a@3", "Pod b@4"}},
 		"dash in a string":   {"kind: List\nitems:\n" + item(named("a"), "") + "  x: \"one\n- two\"\n", []string{"Pod a@3"}},
 		"items of no list":   {named("a") + "items:\n- 1\n", []string{"Pod a@1"}},
-		"JSON stream":        {pod + "\n" + pod + pod + "\n---\n" + pod, []string{"Pod a@1", "Pod a@2", "Pod a@2", "Pod a@4"}},
+		"JSON stream":        {pod + "\n" + pod + pod + "\n", []string{"Pod a@1", "Pod a@2", "Pod a@2"}},
+		"JSON documents":     {pod + "\n---\n" + pod + "\n---\n" + named("b"), []string{"Pod a@1", "Pod a@3", "Pod b@5"}},
+		"flow YAML first":    {"{apiVersion: v1, kind: Pod, metadata: {name: a}}\n---\n" + named("b"), []string{"Pod a@1", "Pod b@3"}},
+		"Latin-1 comment":    {named("a") + "# f\xfcr\n", []string{"Pod a@1"}},
 		"flow YAML":          {"---\n{\n  apiVersion: v1, # c\n  kind: Pod,\n  metadata: {name: a},\n}\n", []string{"Pod a@2"}},
-		"joined with marks":  {"\uFEFF" + named("a") + "\uFEFF---\n" + named("b"), []string{"Pod a@1", "Pod b@6"}},
 		"at the depth limit": {named("a") + "x: " + nested(MaxDepth-1), []string{"Pod a@1"}},
 
 		"broken between good": {named("a") + "---\n" + named("b") + "  x: y: z\n---\n" + named("c"), []string{"Pod a@1", "Pod c@12", "f:10: invalid YAML: mapping values are not allowed"}},
@@ -89,9 +95,18 @@ func TestParse(t *testing.T) {
 		"template":            {named("{{ .Release.Name }}"), []string{"f:4: a key must be a plain value, not a mapping or a sequence; if this is a template"}},
 		"missing separator":   {named("a") + named("b"), []string{`f:5: "apiVersion" was already given on line 1; is a "---" missing`}},
 		"stray separator":     {named("a") + "---\nspec: {}\n", []string{"Pod a@1", "f:6: not a Kubernetes object"}},
-		"Latin-1":             {named("a") + "# f\xfcr\n", []string{"f:5: byte 0xFC is not UTF-8"}},
+		"joined with marks":   {"\uFEFF" + named("a") + "\uFEFF---\n" + named("b"), []string{"f:5: a byte order mark is inside the file"}},
+		"unmarked UTF-16":     {encode(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), vm), []string{"f:1: kubectl reads only UTF-8, and UTF-16 with"}},
+		"UTF-32":              {encode(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), vm), []string{"f:1: kubectl reads only UTF-8, and UTF-16 with"}},
+		"text after a marker": {"--- " + pod + "\n---\n" + named("b"), []string{"Pod b@3", `f:1: invalid YAML: only a comment may follow "---"`}},
+		"directive":           {"%YAML 1.1\n---\n" + named("a"), []string{"Pod a@3", "f:1: invalid YAML: did not find expected <document start>"}},
+		"YAML after a stream": {pod + pod + "\n---\n" + pod, []string{"Pod a@1", "Pod a@1", "f:2: invalid JSON"}},
+		"repeated JSON name":  {pod + "\n{\"a\": 1,\n\"a\": 2}", []string{"Pod a@1", "f:3: invalid JSON: duplicate object member name"}},
+		"item out of line":    {"kind: List\nitems:\n" + item(named("a"), "  ") + " x: 1\n", []string{"f:7: invalid YAML: did not find expected key"}},
+		"infinity":            {named("a") + "x: .inf\n", []string{"f:5: a number must be finite"}},
+		"long string bomb":    {named("a") + "x: &x " + strings.Repeat("x", 1<<20) + "\ny: [" + strings.Repeat("*x, ", 50) + "]", []string{"f:6: aliases expand the document"}},
 		"colour codes":        {named("\x1b[1ma"), []string{"f:4: YAML does not allow the control character U+001B"}},
-		"gzip":                {"\x1f\x8b\x08", []string{"f: this is a compressed file"}},
+		"gzip":                {"\x1f\x8b\x08", []string{"f:1: this is a compressed file"}},
 		"unknown anchor":      {named("a") + "x: *b\n", []string{"f:5: invalid YAML: unknown anchor 'b'"}},
 		"stray period":        {"apiVersion: v1\nkind: Pod.\n", []string{`f:2: kind "Pod." may hold only ASCII`}},
 		"wide letters":        {"apiVersion: \uff561\nkind: Pod\n", []string{`f:1: apiVersion "\uff561" is not of the form`}},
@@ -103,7 +118,7 @@ func TestParse(t *testing.T) {
 		"broken JSON":         {pod + "\n{\n\"a\": 1\n\"b\": 2}", []string{"Pod a@1", "f:4: invalid JSON: invalid character"}},
 		"JSON cut short":      {"{\n\"a\": [1,", []string{"f:2: invalid JSON: unexpected EOF"}},
 		"alias bomb":          {bomb, []string{"f:5: aliases expand the document past the limit of 50 times"}},
-		"merge bomb":          {mergeBomb, []string{"f:6: aliases expand the document past the limit of 50 times"}},
+		"merge bomb":          {mergeBomb, []string{"f:7: aliases expand the document past the limit of 50 times"}},
 		"alias loop":          {named("a") + "x: &x [*x]\n", []string{"f:5: nested deeper than the limit of 100"}},
 		"deep YAML":           {named("a") + "x: " + nested(MaxDepth), []string{"f:5: nested deeper than the limit of 100"}},
 		"very deep YAML":      {named("a") + "x: " + nested(20000), []string{"f:5: nested deeper than the limit of 100"}},
@@ -153,8 +168,6 @@ func TestLinesSurviveResaving(t *testing.T) {
 		"BOM":              "\uFEFF" + vm,
 		"UTF-16LE":         encode(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), crlf),
 		"UTF-16BE":         encode(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), vm),
-		"unmarked UTF-16":  encode(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), vm),
-		"UTF-32":           encode(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), vm),
 	} {
 		t.Run(name, func(t *testing.T) {
 			set := Parse("f", []byte(input))
@@ -229,27 +242,45 @@ var kubectlSamples = []string{
 	"a: [!!str 1, !!int '1', !!float 1, !!bool yes, !!null '', !!binary aGk=, !custom 1]",
 	"{on: 1, 010: 2, 1.50: 3, '<<': 4}",
 	"base: &b {x: 1, z: 1}\nother: &o {x: 2, w: 2}\na: {z: 3, <<: [*b, *o], w: 4}",
+	"a: 1\r\n--- # b\r\nb: 2\r\n---\r\n", "{\"a\": 1}\n---\nb: 2", "{\"a\": 1} {\"b\": 2} [3]", "{a: 1}\n---\n{b: 2}",
 	"a: {x: 1, x: 2}\nb: |\n  one\n  two\nc: >-\n  one\n  two\nd: \"\\u00e9\\t<\"",
 	`{"a": [30.0, 1e2, -0.5, "\u00e9", null, true, {}, []]}`,
 }
 
-// agreesWithKubectl reports whether both readers took the input, and fails the test if they read it differently.
+// readByKubectl goes through the calls that kubectl apply makes for a file.
+func readByKubectl(input []byte) (values []any, err error) {
+	text := transform.NewReader(bytes.NewReader(input), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	for decoder := utilyaml.NewYAMLOrJSONDecoder(text, 4096); ; {
+		var raw runtime.RawExtension
+		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+			return values, nil
+		} else if err != nil {
+			return nil, err
+		}
+		var value any
+		if json.Unmarshal(raw.Raw, &value) == nil && value != nil {
+			values = append(values, value)
+		}
+	}
+}
+
+// agreesWithKubectl reports whether we took the input, and fails the test unless kubectl then reads the same.
 func agreesWithKubectl(t *testing.T, input []byte) bool {
 	t.Helper()
 	ours, err := Values("f", input)
-	if err != nil || len(ours) != 1 {
-		return false
-	}
-	theirs, err := kubectlyaml.YAMLToJSON(input)
 	if err != nil {
 		return false
 	}
-	var got, want any
-	if err := json.Unmarshal(ours[0].JSON, &got); err != nil {
-		t.Fatalf("%s: %v", ours[0].JSON, err)
+	want, err := readByKubectl(input)
+	if err != nil {
+		t.Fatalf("kubectl cannot read %q: %v", input, err)
 	}
-	if err := json.Unmarshal(theirs, &want); err != nil {
-		t.Fatal(err)
+	var got []any
+	for _, d := range ours {
+		var value any
+		if json.Unmarshal(d.JSON, &value) == nil && value != nil {
+			got = append(got, value)
+		}
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%q is read differently (-kubectl +ours):\n%s", input, diff)
@@ -266,26 +297,17 @@ func TestReadsAsKubectl(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, sample := range kubectlSamples {
+	for _, sample := range append(kubectlSamples, "--- {}", "{}{}\n---\na: 1", "%YAML 1.1\n---\na: 1") {
 		f.Add([]byte(sample))
 	}
 	f.Add([]byte("apiVersion: v1\nitems:\n" + item(vm, "") + "- metadata: {}\nkind: PodList\n---\n" + named("b")))
+	f.Add([]byte(`{"kind":"List","items":[{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{}}]}]}`))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		for _, d := range Parse("f", input).Documents {
-			if !json.Valid(d.JSON) {
-				t.Fatalf("invalid JSON %s", d.JSON)
-			}
-			if _, count := valueEnd(append(bytes.Clone(d.JSON), ','), 0); count != len(d.lines) {
-				t.Fatalf("%d lines for the %d values of %s", len(d.lines), count, d.JSON)
-			}
-			if line := d.Line("spec.template.spec.volumes[1]"); line < 1 {
-				t.Fatalf("line %d", line)
+			if line := d.Line("spec.template.spec.volumes[1]"); line < 1 || !json.Valid(d.JSON) {
+				t.Fatalf("line %d of %s", line, d.JSON)
 			}
 		}
-		// kubectl splits documents before it parses them, and the syntax tree does not keep the bare tag "!".
-		if text, err := Text(input); err == nil && bytes.Equal(text, input) && !bytes.Contains(input, []byte("---")) &&
-			!bytes.Contains(input, []byte("!")) {
-			agreesWithKubectl(t, input)
-		}
+		agreesWithKubectl(t, input)
 	})
 }

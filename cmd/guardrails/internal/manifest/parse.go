@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
 )
@@ -15,20 +17,16 @@ import (
 // Parse reads the objects in data. file is used only to say where things are.
 func Parse(file string, data []byte) Set { return parse(file, data).strict() }
 
-// Values reads the documents of a file that need not be Kubernetes objects, such as Helm values. Only File, JSON and
-// the lines are set.
+// Values reads the documents of a file that need not be Kubernetes objects, such as Helm values. Only File and JSON
+// are set.
 func Values(file string, data []byte) ([]*Document, error) {
-	text, err := Text(data)
-	if err != nil {
-		return nil, fileProblem(file, err)
-	}
 	var all []*Document
-	for _, s := range (span{file, 1, text}).documents() {
-		values, problem := s.values()
-		if problem != nil {
+	for _, s := range split(file, data) {
+		if d, problem := s.value(); problem != nil {
 			return nil, *problem
+		} else if d != nil {
+			all = append(all, d)
 		}
-		all = append(all, values...)
 	}
 	return all, nil
 }
@@ -40,82 +38,42 @@ func (s Set) strict() Set {
 }
 
 func parse(file string, data []byte) Set {
-	text, err := Text(data)
-	if err != nil {
-		return failed(fileProblem(file, err))
-	}
-	return merge(parallel.Map(span{file, 1, text}.documents(), span.parse)...)
+	return merge(parallel.Map(split(file, data), func(s span) Set {
+		byItem, isList := s.parseByItem()
+		if isList && len(byItem.Problems) == 0 {
+			return byItem
+		}
+		d, problem := s.value()
+		switch {
+		case problem != nil && isList:
+			return byItem
+		case problem != nil:
+			return failed(*problem)
+		case d == nil:
+			return Set{}
+		}
+		return d.objects(header{})
+	})...)
 }
 
-func (s span) parse() Set {
-	byItem, isList := s.parseList()
-	if isList && len(byItem.Problems) == 0 {
-		return byItem
-	}
-	values, problem := s.values()
-	if isList && problem != nil {
-		return byItem
-	}
-	var sets []Set
-	for _, value := range values {
-		sets = append(sets, value.objects(header{}))
-	}
-	if problem != nil {
-		sets = append(sets, failed(*problem))
-	}
-	return merge(sets...)
-}
-
-func (s span) parseList() (Set, bool) {
-	before, items, after, ok := s.listItems()
-	if !ok {
-		return Set{}, false
-	}
+func (s span) parseByItem() (set Set, isList bool) {
+	head, items, tail := s.listItems()
 	// On its own, the head shows that its "items:" is a key and not text in a quoted string.
-	if _, problem := before.yamlValues(); problem != nil {
-		return Set{}, false
-	}
-	envelope, problem := span{s.file, s.line, slices.Concat(before.text, after.text)}.yamlValues()
-	if problem != nil || len(envelope) != 1 {
+	if _, problem := (span{text: head}).value(); problem != nil || items == nil {
 		return Set{}, false
 	}
 	var list header
-	if json.Unmarshal(envelope[0].JSON, &list) != nil || !list.isList() || list.Items.Kind() != 'n' {
+	envelope, problem := span{text: slices.Concat(head, tail)}.value()
+	if problem != nil || envelope == nil || json.Unmarshal(envelope.JSON, &list) != nil || !list.isList() || list.Items != 'n' {
 		return Set{}, false
 	}
 	return merge(parallel.Map(items, func(item span) Set {
-		sequences, problem := item.yamlValues()
+		d, problem := item.value()
 		if problem != nil {
 			return failed(*problem)
 		}
-		var sets []Set
-		for _, sequence := range sequences {
-			sets = append(sets, sequence.itemsOf(list))
-		}
-		return merge(sets...)
+		return d.objects(list).strict()
 	})...), true
-}
-
-var (
-	jsonStart     = regexp.MustCompile(`^(?:---\s)?\s*[{\[]`)
-	quotedKeyNext = regexp.MustCompile(`^(?:---\s)?[\s\[]*\{\s*"`)
-)
-
-// values returns the values that precede a problem along with it.
-func (s span) values() ([]*Document, *Problem) {
-	if !jsonStart.Match(s.text) {
-		return s.yamlValues()
-	}
-	values, jsonProblem := s.jsonValues()
-	if jsonProblem == nil {
-		return values, nil
-	}
-	// YAML in flow style starts in the same way.
-	flow, yamlProblem := s.yamlValues()
-	if yamlProblem != nil && quotedKeyNext.Match(s.text) {
-		return values, jsonProblem
-	}
-	return flow, yamlProblem
 }
 
 var (
@@ -131,11 +89,19 @@ type header struct {
 		Name         string `json:"name"`
 		GenerateName string `json:"generateName"`
 	} `json:"metadata"`
-	Items jsontext.Value `json:"items"`
+	Items valueKind `json:"items"`
+}
+
+// A valueKind notes a value's kind, and does not copy the value. It is 0 if there is none.
+type valueKind jsontext.Kind
+
+func (k *valueKind) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*k = valueKind(decoder.PeekKind())
+	return decoder.SkipValue()
 }
 
 func (h header) isList() bool {
-	return h.Kind == "List" || strings.HasSuffix(h.Kind, "List") && h.Items != nil
+	return h.Kind == "List" || strings.HasSuffix(h.Kind, "List") && h.Items != 0
 }
 
 // objects fills in what identifies d or, if it is a List, its items. list is the List that d came from, if any.
@@ -148,10 +114,12 @@ func (d *Document) objects(list header) Set {
 	if err := json.Unmarshal(d.JSON, &h); err != nil {
 		return failed(d.Explain(err))
 	}
-	if h.Kind == "" && h.APIVersion == "" && list.Kind != "" && list.Kind != "List" {
-		// The API server leaves the type out of the items of a PodList and the like.
+	// The API server leaves the type out of the items of a PodList and the like.
+	if h.Kind == "" && h.APIVersion == "" && list.Kind != "" && list.Kind != "List" && h.Items == 0 {
 		h.APIVersion, h.Kind = list.APIVersion, strings.TrimSuffix(list.Kind, "List")
-		d.setType(h.APIVersion, h.Kind)
+		if err := d.setType(h.APIVersion, h.Kind); err != nil {
+			return failed(d.Explain(err))
+		}
 	}
 	switch {
 	case h.Kind == "" && h.Metadata == nil:
@@ -159,7 +127,7 @@ func (d *Document) objects(list header) Set {
 	case h.Kind == "":
 		return failed(d.Problem("", "kind is missing"))
 	case h.isList():
-		return d.find("items").itemsOf(h)
+		return d.items(h)
 	case h.APIVersion == "":
 		return failed(d.Problem("", "apiVersion is missing from this %s", h.Kind))
 	// With a stray character in its type, an object would pass as one that no rule is about.
@@ -167,7 +135,12 @@ func (d *Document) objects(list header) Set {
 		return failed(d.Problem("kind", "kind %+q may hold only ASCII letters, digits and hyphens", h.Kind))
 	case !validAPIVersion.MatchString(h.APIVersion):
 		return failed(d.Problem("apiVersion", "apiVersion %+q is not of the form group/version", h.APIVersion))
-	case len(d.JSON) > MaxObjectBytes:
+	}
+	if d.source.json {
+		// kubectl sends 30.0 as 30, which an integer field accepts.
+		d.JSON, _ = jsontext.AppendFormat(nil, d.JSON, jsontext.CanonicalizeRawFloats(true)) // It was read as valid.
+	}
+	if len(d.JSON) > MaxObjectBytes {
 		return failed(d.Problem("", tooLarge, MaxObjectBytes>>20))
 	}
 	d.APIVersion, d.Kind = h.APIVersion, h.Kind
@@ -179,30 +152,50 @@ func (d *Document) objects(list header) Set {
 
 const tooLarge = "the document is larger than the limit of %d MiB"
 
-// itemsOf reads d, which may be nil, as the items of list.
-func (d *Document) itemsOf(list header) Set {
-	if d == nil || d.JSON[0] == 'n' {
-		return Set{}
+// A placed is where a value lies in the JSON around it.
+type placed struct{ start, end int }
+
+func (p *placed) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	value, err := decoder.ReadValue()
+	p.end = int(decoder.InputOffset())
+	p.start = p.end - len(value)
+	return err
+}
+
+// items reads the objects in d, which is a List.
+func (d *Document) items(list header) Set {
+	var parsed struct {
+		Items []placed `json:"items"`
 	}
-	if d.JSON[0] != '[' {
-		return failed(d.Problem("", "the items of a %s must be a sequence", list.Kind))
+	if json.Unmarshal(d.JSON, &parsed) != nil {
+		return failed(d.Problem("items", "the items of a %s must be a sequence", list.Kind))
 	}
-	var items []*Document
-	for _, item := range d.children() {
-		items = append(items, item)
+	var nodes *yaml.Node
+	if !d.source.json {
+		_, nodes = child(d.tree(), "items")
+	}
+	items, rest, offset := make([]*Document, len(parsed.Items)), d.source, 0
+	for i, at := range parsed.Items {
+		item := &Document{File: d.File, JSON: d.JSON[at.start:at.end], source: d.source, line: d.line}
+		if d.source.json {
+			rest, offset = rest.from(at.start-offset), at.start
+			item.source.text, item.source.line, item.line = item.JSON, rest.line, rest.line
+		} else if _, item.node = child(nodes, strconv.Itoa(i)); item.node != nil {
+			item.line = d.source.line + item.node.Line - 1
+		}
+		items[i] = item
 	}
 	return merge(parallel.Map(items, func(item *Document) Set { return item.objects(list).strict() })...)
 }
 
-func (d *Document) setType(apiVersion, kind string) {
-	typed := appendString([]byte(`{"apiVersion":`), apiVersion)
-	typed = appendString(append(typed, `,"kind":`...), kind)
-	lines := []int32{d.lines[0], d.lines[0], d.lines[0]}
-	for key, member := range d.children() {
-		if key != "apiVersion" && key != "kind" {
-			typed = append(append(appendString(append(typed, ','), key), ':'), member.JSON...)
-			lines = append(lines, member.lines...)
-		}
+func (d *Document) setType(apiVersion, kind string) (err error) {
+	var members map[string]jsontext.Value
+	if err := json.Unmarshal(d.JSON, &members); err != nil {
+		return err
 	}
-	d.JSON, d.lines = append(typed, '}'), lines
+	// Both are valid UTF-8, having been read from JSON.
+	members["apiVersion"], _ = jsontext.AppendQuote(nil, apiVersion)
+	members["kind"], _ = jsontext.AppendQuote(nil, kind)
+	d.JSON, err = json.Marshal(members, json.Deterministic(true))
+	return err
 }

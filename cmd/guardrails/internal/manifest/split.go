@@ -1,16 +1,30 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// A span is a run of whole lines of a file.
+// A span is a part of a file that holds one value.
 type span struct {
 	file string
 	// line is the number of the first line.
 	line int
 	text []byte
+	// json marks a value of a JSON stream, and item one "- " entry of a YAML sequence.
+	json, item bool
+	// err is why the file could not be split here.
+	err *Problem
 }
 
 func (s span) problem(line int, format string, args ...any) *Problem {
@@ -18,111 +32,92 @@ func (s span) problem(line int, format string, args ...any) *Problem {
 }
 
 func (s span) lineAt(offset int) int {
-	return s.line + bytes.Count(s.text[:min(offset, len(s.text))], []byte("\n"))
+	return s.line + bytes.Count(s.text[:max(0, min(offset, len(s.text)))], []byte("\n"))
 }
 
-// cut ends a span before each line for which starts is true.
-func (s span) cut(starts func(line []byte) bool) []span {
-	var parts []span
-	begin, beginLine, offset, number := 0, s.line, 0, s.line
-	for line := range bytes.Lines(s.text) {
-		if starts(line) && offset > begin {
-			parts = append(parts, span{s.file, beginLine, s.text[begin:offset]})
-			begin, beginLine = offset, number
-		}
-		offset += len(line)
-		number++
+// from returns the rest of s, from an offset on.
+func (s span) from(offset int) span {
+	return span{file: s.file, line: s.lineAt(offset), text: s.text[offset:]}
+}
+
+// split cuts a file into its values as kubectl does, before any YAML is parsed. That is what confines a syntax error
+// to its document.
+func split(file string, data []byte) []span {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	rest := span{file: file, line: 1, text: text}
+	if err != nil {
+		return []span{{err: rest.problem(0, "converting to UTF-8: %v", err)}}
 	}
-	return append(parts, span{s.file, beginLine, s.text[begin:]})
+	if !utilyaml.IsJSONBuffer(text) {
+		return rest.yamlDocuments()
+	}
+	var values []span
+	// A repeated name is an error later, in the value that has it.
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true)); ; {
+		value, err := decoder.ReadValue()
+		if err == nil {
+			rest = rest.from(len(rest.text) - len(text[decoder.InputOffset():]) - len(value))
+			values = append(values, span{file: file, line: rest.line, text: rest.text[:len(value)], json: true})
+			rest = rest.from(len(value))
+			continue
+		}
+		if errors.Is(err, io.EOF) {
+			return values
+		}
+		// YAML in flow style starts in the same way. kubectl tries that too, unless it has seen two JSON values.
+		documents := rest.yamlDocuments()
+		if _, problem := documents[0].value(); len(values) < 2 && (problem == nil || !quotedKey.Match(rest.text)) {
+			return append(values, documents...)
+		}
+		return append(values, span{err: span{file: file, line: 1, text: text}.jsonProblem(err)})
+	}
 }
 
-// documents splits at "---" before any parsing, as kubectl does, which is what confines a syntax error to its document.
-func (s span) documents() []span {
+var quotedKey = regexp.MustCompile(`^\s*\{\s*"`)
+
+func (s span) yamlDocuments() []span {
+	unread := bytes.NewReader(s.text)
+	buffered := bufio.NewReader(unread)
 	var documents []span
-	for _, part := range s.cut(func(line []byte) bool { return hasToken(line, "---") }) {
-		if !part.empty() {
-			documents = append(documents, part)
+	for reader := utilyaml.NewYAMLReader(buffered); ; {
+		text, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents
 		}
+		document, end := span{file: s.file, line: s.line, text: text}, len(s.text)-unread.Len()-buffered.Buffered()
+		if err != nil {
+			document.err = s.problem(s.lineAt(end-1), `invalid YAML: only a comment may follow "---" on its line`)
+		}
+		documents, s = append(documents, document), s.from(end)
 	}
-	return documents
 }
 
-// empty reports whether there are only markers, directives and comments.
-func (s span) empty() bool {
-	for line := range bytes.Lines(s.text) {
-		if hasToken(line, "---") || hasToken(line, "...") {
-			line = line[3:]
-		}
-		if !blank(line) && !hasToken(line, "%YAML") {
-			return false
-		}
-	}
-	return true
-}
+var (
+	itemsKey  = regexp.MustCompile(`(?m)^items:[ \t]*(?:#.*)?\n(?:[ \t]*(?:#.*)?\n)*( *-)\s`)
+	blankLine = regexp.MustCompile(`^[ \t]*[#\n]`)
+)
 
-// listItems splits a block-style List into its items and what comes before and after them. A syntax tree takes some
-// forty times the memory of its source, so the dump of a large cluster has to be parsed an item at a time. A cut in
-// the wrong place, inside a quoted string or between an anchor and its alias, leaves a part that does not parse.
-func (s span) listItems() (before span, items []span, after span, ok bool) {
-	if !bytes.HasPrefix(s.text, []byte("items:")) && !bytes.Contains(s.text, []byte("\nitems:")) {
-		return before, nil, after, false
+// listItems cuts a block-style List into its items, the text up to them, and the text after them. The dump of a large
+// cluster is too big to parse whole. A cut in the wrong place, inside a quoted string or between an anchor and its
+// alias, leaves a part that does not parse.
+func (s span) listItems() (head []byte, items []span, tail []byte) {
+	if s.json || !bytes.Contains(s.text, []byte("items:")) {
+		return nil, nil, nil
 	}
-	const (
-		inHead = iota
-		atKey
-		inItems
-		inTail
-	)
-	phase, dash := inHead, ""
-	parts := s.cut(func(line []byte) bool {
-		switch {
-		case phase == inTail || blank(line):
-			return false
-		case phase == inHead:
-			if hasToken(line, "items:") && blank(line[len("items:"):]) {
-				phase = atKey
-			}
-			return false
-		case phase == atKey:
-			dash = string(line[:len(line)-len(bytes.TrimLeft(line, " "))]) + "-"
-			if ok = hasToken(line, dash); ok {
-				phase = inItems
-			} else {
-				phase = inTail
-			}
-			return ok
-		case hasToken(line, dash):
-			return true
-		case line[0] != ' ' && line[0] != '\t':
-			phase = inTail
-			return true
+	match := itemsKey.FindSubmatchIndex(s.text)
+	if match == nil {
+		return nil, nil, nil
+	}
+	head, dash, rest := s.text[:match[2]], s.text[match[2]:match[3]], s.from(match[2])
+	indent, number, offset, start := bytes.Repeat([]byte(" "), len(dash)), rest.line, 0, 0
+	for line := range bytes.Lines(rest.text) {
+		if after, ok := bytes.CutPrefix(line, dash); ok && strings.IndexByte(" \t\n", after[0]) >= 0 {
+			items, start = append(items, span{file: s.file, line: number, item: true}), offset
+		} else if !bytes.HasPrefix(line, indent) && !blankLine.Match(line) {
+			break
 		}
-		return false
-	})
-	if !ok {
-		return before, nil, after, false
+		offset, number = offset+len(line), number+1
+		items[len(items)-1].text = rest.text[start:offset]
 	}
-	before, items = parts[0], parts[1:]
-	if phase == inTail {
-		items, after = items[:len(items)-1], items[len(items)-1]
-	}
-	return before, items, after, true
-}
-
-// hasToken reports whether line starts with token and then white space or nothing.
-func hasToken(line []byte, token string) bool {
-	if len(line) < len(token) || string(line[:len(token)]) != token {
-		return false
-	}
-	rest := line[len(token):]
-	return len(rest) == 0 || rest[0] == ' ' || rest[0] == '\t' || rest[0] == '\n'
-}
-
-func blank(line []byte) bool {
-	for _, c := range line {
-		if c != ' ' && c != '\t' {
-			return c == '\n' || c == '#'
-		}
-	}
-	return true
+	return head, items, rest.text[offset:]
 }

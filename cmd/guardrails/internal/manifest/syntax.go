@@ -2,97 +2,75 @@ package manifest
 
 import (
 	"bytes"
+	"errors"
 	"regexp"
-	"sort"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-const noBreakSpace = "\u00a0"
+func (s span) jsonProblem(err error) *Problem {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return s.problem(s.lineAt(int(syntax.ByteOffset)), "invalid JSON: %v", syntax.Err)
+	}
+	return s.problem(s.line, "invalid JSON: %v", err)
+}
+
+// causes explain the library's errors that have no line, or that do not name their cause. One applies if the error
+// contains its words and the text has its sign, which gives the line.
+var causes = []struct {
+	words   string
+	sign    *regexp.Regexp
+	message string
+}{
+	{"", regexp.MustCompile(`^(\x1f\x{FFFD}|PK\x03\x04)`), "this is a compressed file; unpack it first"},
+	{"", regexp.MustCompile(`\x00`), "kubectl reads only UTF-8, and UTF-16 with a byte order mark; save the file as UTF-8"},
+	{"", regexp.MustCompile(`:\x{A0}`), "invalid YAML: the colon is followed by a no-break space (U+00A0); replace it with a plain one"},
+	{"", regexp.MustCompile(`(?m)^\x{FEFF}`), "a byte order mark is inside the file, as when files are joined; remove it"},
+	{"exceeded max depth", regexp.MustCompile(`[\[{]{9}|$`), errTooDeep.Error()},
+	{"excessive aliasing", regexp.MustCompile(`\*`), errAliases.Error()},
+	{"map key", regexp.MustCompile(`\{\{`), "a key must be a plain value, not a mapping or a sequence"},
+	{"unsupported value", regexp.MustCompile(`(?i)\.(nan|inf)\b`), "a number must be finite; put the value in quotes if it is text"},
+}
 
 var (
-	parserMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	// For these, the YAML library counts lines from 0 and gives the start of the enclosing block.
+	libraryError     = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	controlCharacter = regexp.MustCompile(`[^\P{Cc}\t\n\r\x{85}]`)
+	unknownAnchor    = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	// For these, the library counts lines from 0.
 	structural = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
 )
 
-// syntaxProblem gives the YAML library's error a line of the file and, where it is a usual one, the cause.
-func (s span) syntaxProblem(err error) *Problem {
-	if problem := s.characterProblem(); problem != nil {
-		return problem
-	}
-	parts := parserMessage.FindStringSubmatch(err.Error())
-	number, _ := strconv.Atoi(parts[1])
-	line, message := s.line+max(number-1, 0), parts[2]
-	switch anchor := unknownAnchor.FindStringSubmatch(message); {
-	case strings.HasPrefix(message, "exceeded max depth"):
-		return s.problem(line, "%v", errTooDeep)
-	case anchor != nil:
-		line = s.lineAt(max(bytes.Index(s.text, []byte("*"+anchor[1])), 0))
-		return s.problem(line, "invalid YAML: %s; an anchor must come earlier in the same document", message)
-	case structural.MatchString(message):
-		if found := s.firstFailingLine(s.line+number, err); found <= s.lineAt(len(s.text)-1) {
-			line = found
+// yamlProblem gives the library's error a line of the file, by default the one given, and its likely cause.
+func (s span) yamlProblem(line int, err error) *Problem {
+	parts := libraryError.FindStringSubmatch(err.Error())
+	message := parts[2]
+	for _, cause := range causes {
+		if at := cause.sign.FindIndex(s.text); at != nil && strings.Contains(message, cause.words) {
+			return s.problem(s.lineAt(at[0]), "%s%s", cause.message, s.hint(s.lineAt(at[0])))
 		}
-	case strings.HasPrefix(message, "found a tab character"):
-		line = s.firstFailingLine(line, err)
 	}
-	line = min(line, s.lineAt(len(s.text)-1))
+	if at := controlCharacter.FindIndex(s.text); at != nil {
+		return s.problem(s.lineAt(at[0]), "YAML does not allow the control character %U; remove it", bytes.Runes(s.text[at[0]:at[1]])[0])
+	}
+	if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
+		return s.problem(s.lineAt(bytes.Index(s.text, []byte("*"+anchor[1]))), "invalid YAML: %s; an anchor must come earlier in the same document", message)
+	}
+	if number, err := strconv.Atoi(parts[1]); err == nil {
+		if !structural.MatchString(message) {
+			number--
+		}
+		line = min(s.line+number, s.lineAt(len(s.text)-1))
+	}
 	return s.problem(line, "invalid YAML: %s%s", message, s.hint(line))
-}
-
-// firstFailingLine finds the line, from first on, at which the text starts to fail with err.
-func (s span) firstFailingLine(first int, err error) int {
-	var ends []int
-	end := 0
-	for line := range bytes.Lines(s.text) {
-		end += len(line)
-		ends = append(ends, end)
-	}
-	ends = ends[min(first-s.line, len(ends)):]
-	return first + sort.Search(len(ends), func(i int) bool {
-		var root yaml.Node
-		got := yaml.Unmarshal(s.text[:ends[i]], &root)
-		return got != nil && got.Error() == err.Error()
-	})
-}
-
-func (s span) conversionProblem(line int, err error) *Problem {
-	return s.problem(line, "%v%s", err, s.hint(line))
-}
-
-func (s span) characterProblem() *Problem {
-	for offset := 0; offset < len(s.text); {
-		r, size := utf8.DecodeRune(s.text[offset:])
-		switch {
-		case r == utf8.RuneError && size == 1:
-			return s.problem(s.lineAt(offset), "byte 0x%02X is not UTF-8; save the file as UTF-8", s.text[offset])
-		case unicode.IsControl(r) && !unicode.IsSpace(r):
-			return s.problem(s.lineAt(offset), "YAML does not allow the control character %U; remove it", r)
-		}
-		offset += size
-	}
-	if at := bytes.Index(s.text, []byte(":"+noBreakSpace)); at >= 0 {
-		return s.problem(s.lineAt(at), "invalid YAML: the colon is followed by a no-break space (U+00A0); replace it with a plain one")
-	}
-	return nil
 }
 
 // hint names a likely cause of an error on a line.
 func (s span) hint(number int) string {
 	var line []byte
-	at := s.line
-	for text := range bytes.Lines(s.text) {
-		if at == number {
-			line = text
-			break
-		}
-		at++
+	if lines := bytes.Split(s.text, []byte("\n")); number-s.line < len(lines) {
+		line = lines[number-s.line]
 	}
 	content := bytes.TrimLeft(line, " \t"+noBreakSpace)
 	indent := line[:len(line)-len(content)]

@@ -44,10 +44,10 @@ func TestRulePagesShowRealVerdicts(t *testing.T) {
 			t.Fatalf("%s: %d manifests, want 2", rule.ID, len(examples))
 		}
 		judge := func(example string) Outcome {
-			request := Request{Object: manifest("%s", example)}
+			request := Request{Object: objectOf("%s", example)}
 			switch rule.ID {
 			case "promote-cidr":
-				request.OldObject = manifest("%s", examples[1])
+				request.OldObject = objectOf("%s", examples[1])
 			case "deletion-protection":
 				request = Request{OldObject: request.Object}
 			}

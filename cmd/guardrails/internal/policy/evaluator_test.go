@@ -36,7 +36,7 @@ const (
 
 func evaluate(t *testing.T, manifests string, complete bool, request Request) (Outcome, error) {
 	set := Set{Complete: complete}
-	if err := set.AddYAML([]byte(manifests)); err != nil {
+	if err := set.AddYAML("f", []byte(manifests)); err != nil {
 		return Outcome{}, err
 	}
 	evaluator, err := NewEvaluator(set)
@@ -97,14 +97,14 @@ func TestEvaluate(t *testing.T) {
 func TestUnusablePolicies(t *testing.T) {
 	valid := custom(refuse, "")
 	for manifests, want := range map[string]string{
-		custom(`validation: []`, ""):                                `document 1: ValidatingAdmissionPolicy "p": strict decoding error: unknown field "spec.validation"`,
+		custom(`validation: []`, ""):                                `f:2: ValidatingAdmissionPolicy "p": strict decoding error: unknown field "spec.validation"`,
 		custom(`validations: [{expression: "1 +"}]`, ""):            `policy "p" does not compile: validations: compilation failed`,
 		custom(refuse, `paramRef: {}`):                              `binding "b": spec.paramRef needs either name or selector`,
 		valid + "---" + valid:                                       `policy "p": is given twice`,
 		strings.Replace(valid, "policyName: p", "policyName: q", 1): `binding "b": its policy "q" is not given`,
 		strings.Replace(valid, "[Deny]", "[deny]", 1):               `binding "b": spec.validationActions: unknown action "deny"`,
 		strings.Replace(valid, `apiGroups: [""], `, "", 1):          `policy "p": each resource rule needs apiGroups`,
-		"- a": "document 1: a manifest must be a map",
+		"- a": "f:1: a manifest must be a map",
 	} {
 		if _, err := evaluate(t, manifests, false, Request{Object: barePod("a", "p")}); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -118,7 +118,7 @@ func TestUnusableObjects(t *testing.T) {
 		`{containers: [{resources: {limits: {cpu: lots}}}]}`:           "not a valid Pod: quantities must match",
 		`{containers: [{resources: {limits: {cpu: "1e-999999999"}}}]}`: `the quantity "1e-999999999" has an exponent`,
 	} {
-		pod := manifest(`{apiVersion: v1, kind: Pod, metadata: {namespace: a, name: p, labels: {target: "1e99999"}}, spec: %s}`, spec)
+		pod := objectOf(`{apiVersion: v1, kind: Pod, metadata: {namespace: a, name: p, labels: {target: "1e99999"}}, spec: %s}`, spec)
 		if _, err := evaluate(t, custom(refuse, ""), false, Request{Object: pod}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
@@ -126,7 +126,7 @@ func TestUnusableObjects(t *testing.T) {
 }
 
 func virtualMachine() *unstructured.Unstructured {
-	return manifest(`{apiVersion: kubevirt.io/v1, kind: VirtualMachine, metadata: {namespace: a, name: vm}}`)
+	return objectOf(`{apiVersion: kubevirt.io/v1, kind: VirtualMachine, metadata: {namespace: a, name: vm}}`)
 }
 
 func TestAPolicyIsCompiledOnlyWhenItMatches(t *testing.T) {

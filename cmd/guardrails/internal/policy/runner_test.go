@@ -35,7 +35,7 @@ func TestRunTestsComparesVerdictAndMessage(t *testing.T) {
   - {name: wrong message, base: pod, edits: *bad, verdict: deny, message: refuse}
 `})
 	results, err := RunTests(t.Context(), dir)
-	if err == nil || !strings.Contains(err.Error(), "broken.cases.yaml: yaml: line 1") || strings.Contains(err.Error(), "showcases") {
+	if err == nil || !strings.Contains(err.Error(), "broken.cases.yaml:1: invalid YAML") || strings.Contains(err.Error(), "showcases") {
 		t.Errorf("got the error %v", err)
 	}
 	passed := map[string]bool{}
@@ -58,7 +58,7 @@ func TestBadSuites(t *testing.T) {
 		one("verdict: pass"):                                        `case "a": verdict: "pass" is not one of`,
 		one("verdict: deny"):                                        `case "a": message: is required`,
 		one("verdict: allow, message: x"):                           `case "a": message: an allowed request has none`,
-		one("verdict: allow, verdict: deny"):                        `key "verdict" already set`,
+		one("verdict: allow, verdict: deny"):                        `"verdict" was already given`,
 		one("verdict: allow, operation: update"):                    `operation: "update" is not one of`,
 		one("verdict: allow") + "  - {name: a}":                     "cases[1]: needs a name of its own",
 		one("verdict: allow") + "---\ncases: []":                    "only one YAML document is allowed",
@@ -73,7 +73,7 @@ func TestBadSuites(t *testing.T) {
 		one("verdict: allow, old: [{op: add, path: /a, value: 1}]"): "old: a CREATE has no old object",
 	} {
 		_, err := RunTests(t.Context(), suiteDir(t, map[string]string{"cases.yaml": suite}))
-		if err == nil || !strings.Contains(err.Error(), "cases.yaml: ") || !strings.Contains(err.Error(), want) {
+		if err == nil || !strings.Contains(err.Error(), "cases.yaml:") || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

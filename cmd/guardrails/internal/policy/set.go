@@ -2,12 +2,8 @@
 package policy
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -16,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
+
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 )
 
 // RuleLabel marks a shipped policy or binding with the ID of its rule.
@@ -35,7 +31,7 @@ type Set struct {
 	Complete bool
 }
 
-// Add files an object as a policy, binding or namespace. Anything else may serve as a parameter.
+// Add adds an object as a policy, binding or namespace. Anything else may serve as a parameter.
 func (s *Set) Add(object *unstructured.Unstructured) error {
 	var err error
 	switch gvk := object.GroupVersionKind(); {
@@ -59,33 +55,30 @@ func appendTyped[T any](list []*T, object *unstructured.Unstructured, strict boo
 	return append(list, typed), nil
 }
 
-// AddYAML adds every document of a YAML stream.
-func (s *Set) AddYAML(data []byte) error {
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
-	for number := 1; ; number++ {
-		document, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
+// AddYAML adds every document of a file.
+func (s *Set) AddYAML(file string, data []byte) error {
+	documents, err := readStrictly(file, data)
+	for _, d := range documents {
+		object, err := decodeObject(d.JSON)
 		if err == nil {
-			err = s.addDocument(document)
+			err = s.Add(object)
 		}
 		if err != nil {
-			return fmt.Errorf("document %d: %w", number, err)
+			return d.Problem("", "%v", err)
 		}
 	}
+	return err
 }
 
-func (s *Set) addDocument(document []byte) error {
-	data, err := yaml.YAMLToJSONStrict(document)
-	if err != nil || string(data) == "null" {
-		return err
+// readStrictly refuses a repeated key, which would otherwise drop a validation or a case unseen.
+func readStrictly(file string, data []byte) ([]*manifest.Document, error) {
+	documents, err := manifest.Values(file, data)
+	for _, d := range documents {
+		if problem := d.RepeatedKey(); problem != nil {
+			return nil, *problem
+		}
 	}
-	object, err := decodeObject(data)
-	if err != nil {
-		return err
-	}
-	return s.Add(object)
+	return documents, err
 }
 
 // Merge adds the objects of another set.

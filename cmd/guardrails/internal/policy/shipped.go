@@ -55,8 +55,8 @@ func Shipped(values Values) (Set, error) {
 		return Set{}, fmt.Errorf("config does not have the documented shape: %w", err)
 	}
 	var set Set
-	if err := set.AddYAML([]byte(manifests)); err != nil {
-		return Set{}, fmt.Errorf("rendered policies: %w", err)
+	if err := set.AddYAML("rendered policies", []byte(manifests)); err != nil {
+		return Set{}, err
 	}
 	return set, nil
 }

@@ -25,12 +25,12 @@ const policiesDir = "../../../../policies"
 
 func toJSON(text string) json.RawMessage { return must.Value(yaml.YAMLToJSON([]byte(text))) }
 
-func manifest(format string, args ...any) *unstructured.Unstructured {
+func objectOf(format string, args ...any) *unstructured.Unstructured {
 	return must.Value(decodeObject(toJSON(fmt.Sprintf(format, args...))))
 }
 
 func barePod(namespace, name string) *unstructured.Unstructured {
-	return manifest(`{apiVersion: v1, kind: Pod, metadata: {namespace: %q, name: %q}, spec: {containers: [{name: app}]}}`, namespace, name)
+	return objectOf(`{apiVersion: v1, kind: Pod, metadata: {namespace: %q, name: %q}, spec: {containers: [{name: app}]}}`, namespace, name)
 }
 
 func TestShippedCases(t *testing.T) {
@@ -63,7 +63,7 @@ tenants:
     rules: {image-backend: {backends: [cdi]}, workload-limits: {maxCPU: 1}, workload-labels: {labels: []}, promote-cidr: {mode: disabled}}
 exceptions: [{rule: deletion-protection, namespace: "*", name: a}]`)}))
 	for _, file := range must.Value(filepath.Glob(policiesDir + "/*/*policy.yaml")) {
-		if err := set.AddYAML(must.Value(readFile(file))); err != nil {
+		if err := set.AddYAML(file, must.Value(readFile(file))); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -98,7 +98,7 @@ func TestModesAgreeWithTheServer(t *testing.T) {
 	requests := map[string]func(namespace string) Request{
 		"workload-labels": func(namespace string) Request { return Request{Object: barePod(namespace, "p")} },
 		"deletion-protection": func(namespace string) Request {
-			return Request{OldObject: manifest(`{apiVersion: v1, kind: PersistentVolumeClaim,
+			return Request{OldObject: objectOf(`{apiVersion: v1, kind: PersistentVolumeClaim,
 				metadata: {namespace: %s, name: d, labels: {guardrails.harvesterhci.io/protected: "true"}}}`, namespace)}
 		},
 	}
@@ -201,7 +201,7 @@ func TestHugeWorkloadsGetOurMessageNotACostError(t *testing.T) {
 	for i := range containers {
 		containers[i] = fmt.Sprintf("{name: container-with-quite-a-long-name-%d}", i)
 	}
-	pod := manifest(`{apiVersion: v1, kind: Pod, metadata: {namespace: a, name: p}, spec: {containers: [%s]}}`, strings.Join(containers, ","))
+	pod := objectOf(`{apiVersion: v1, kind: Pod, metadata: {namespace: a, name: p}, spec: {containers: [%s]}}`, strings.Join(containers, ","))
 	evaluator := must.Value(NewEvaluator(must.Value(Shipped(Values{Config: toJSON(`rules: {workload-limits: {mode: deny}, workload-seccomp: {mode: deny}}`)}))))
 	results := must.Value(evaluator.Evaluate(t.Context(), Request{Object: pod}))
 	if len(results) != 2 || slices.ContainsFunc(results, func(r finding.Finding) bool { return !strings.HasPrefix(r.Message, "["+r.Rule+"] ") }) {

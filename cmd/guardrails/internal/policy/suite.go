@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -15,12 +14,11 @@ import (
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	yamlv3 "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/admission"
 	strictjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
@@ -116,18 +114,18 @@ var hugeIndex = regexp.MustCompile(`/[0-9]{5,}(/|$)`)
 // LoadSuite reads a cases file and all that it names, and builds each case's request.
 func LoadSuite(path string) (*Suite, error) {
 	suite := &Suite{Path: path, Set: Set{Complete: true}}
-	if err := suite.load(); err != nil {
+	err := suite.load()
+	if problem, ok := errors.AsType[manifest.Problem](err); ok {
+		return nil, problem // It names its file.
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return suite, nil
 }
 
 func (s *Suite) load() error {
-	data, err := readFile(s.Path)
+	data, err := singleDocument(s.Path)
 	if err != nil {
-		return err
-	}
-	if data, err = singleDocument(data); err != nil {
 		return err
 	}
 	unknown, err := strictjson.UnmarshalStrict(data, s)
@@ -152,21 +150,27 @@ func (s *Suite) load() error {
 	return nil
 }
 
-// singleDocument converts YAML to JSON. A second document is an error, or its cases would silently not run.
-func singleDocument(data []byte) ([]byte, error) {
-	decoder := yamlv3.NewDecoder(bytes.NewReader(data))
-	var first, second yamlv3.Node
-	if decoder.Decode(&first) == nil && decoder.Decode(&second) == nil && second.Content[0].Tag != "!!null" {
-		return nil, fmt.Errorf("line %d: only one YAML document is allowed", second.Line)
+// singleDocument reads a file as JSON. A second document is an error, or its cases would silently not run.
+func singleDocument(path string) ([]byte, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
 	}
-	return yaml.YAMLToJSONStrict(data)
+	switch documents, err := readStrictly(path, data); {
+	case err != nil || len(documents) == 0:
+		return []byte("{}"), err
+	case len(documents) > 1:
+		return nil, documents[1].Problem("", "only one YAML document is allowed")
+	default:
+		return documents[0].JSON, nil
+	}
 }
 
 func (s *Suite) loadPolicies() error {
 	for _, name := range s.Files {
 		data, err := readFile(s.Resolve(name))
 		if err == nil {
-			err = s.Set.AddYAML(data)
+			err = s.Set.AddYAML(s.Resolve(name), data)
 		}
 		if err != nil {
 			return fmt.Errorf("files: %s: %w", name, err)
@@ -194,12 +198,12 @@ func (s *Suite) Resolve(name string) string {
 }
 
 func shippedFor(valuesFile string) (Set, error) {
-	data, err := readFile(valuesFile)
+	data, err := singleDocument(valuesFile)
 	if err != nil {
 		return Set{}, err
 	}
 	var values Values
-	if err := yaml.Unmarshal(data, &values); err != nil {
+	if err := json.Unmarshal(data, &values); err != nil {
 		return Set{}, err
 	}
 	return Shipped(values)
@@ -231,11 +235,11 @@ func (c *Case) checkVerdict() error {
 }
 
 func (c *Case) buildRequest(manifests map[string]json.RawMessage) error {
-	manifest, ok := manifests[c.Base]
+	text, ok := manifests[c.Base]
 	if !ok {
 		return fmt.Errorf("base: %q is not one of the manifests %q", c.Base, slices.Sorted(maps.Keys(manifests)))
 	}
-	base, err := decodeObject(manifest)
+	base, err := decodeObject(text)
 	if err != nil {
 		return fmt.Errorf("manifests.%s: %w", c.Base, err)
 	}

@@ -26,7 +26,7 @@ func podOf(containers []ranks, order []int) *unstructured.Unstructured {
 		r := containers[i]
 		specs = append(specs, fmt.Sprintf("{name: c%d, resources: {limits: {%s, %s}}, securityContext: {%s}}", i, traits[0][r[0]], traits[1][r[1]], traits[2][r[2]]))
 	}
-	return manifest(`{apiVersion: v1, kind: Pod, metadata: {namespace: a, name: p}, spec: {initContainers: [%s], containers: [%s]}}`,
+	return objectOf(`{apiVersion: v1, kind: Pod, metadata: {namespace: a, name: p}, spec: {initContainers: [%s], containers: [%s]}}`,
 		specs[0], strings.Join(specs[1:], ","))
 }
 

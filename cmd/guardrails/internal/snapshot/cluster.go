@@ -22,14 +22,14 @@ import (
 // evaluated instead of passing.
 type loader struct {
 	*Snapshot
-	cluster *kubeclient.Client
-	refused []error
+	cluster   *kubeclient.Client
+	forbidden []error
 	// keep says whether an object's JSON will be needed again. Most of a large cluster's is not.
 	keep func(*Object) bool
 }
 
-// LoadFor reads what bears on some manifests. It returns the reads that were forbidden.
-func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, manifests []*manifest.Document) (refused []error, err error) {
+// LoadFor reads the objects that the verdicts on some manifests depend on. It returns the reads that were forbidden.
+func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, manifests []*manifest.Document) (forbidden []error, err error) {
 	l := &loader{Snapshot: s, cluster: cluster, keep: func(o *Object) bool { return s.Policies.Matches(o.GroupVersionKind(), admissionv1.Update) }}
 	var namespaces []string
 	for _, d := range manifests {
@@ -53,13 +53,13 @@ func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, mani
 			return nil, err
 		}
 	}
-	s.Policies.Complete = len(l.refused) == 0
-	return l.refused, nil
+	s.Policies.Complete = len(l.forbidden) == 0
+	return l.forbidden, nil
 }
 
 // LoadAll reads what an audit needs, of one namespace or, if that is empty, of all. It returns the reads that were
 // forbidden.
-func (s *Snapshot) LoadAll(ctx context.Context, cluster *kubeclient.Client, namespace string) (refused []error, err error) {
+func (s *Snapshot) LoadAll(ctx context.Context, cluster *kubeclient.Client, namespace string) (forbidden []error, err error) {
 	l := &loader{Snapshot: s, cluster: cluster, keep: func(o *Object) bool { return s.Policies.Matches(o.GroupVersionKind(), admissionv1.Create) }}
 	if err := l.loadState(ctx, []string{namespace}); err != nil {
 		return nil, err
@@ -85,8 +85,8 @@ func (s *Snapshot) LoadAll(ctx context.Context, cluster *kubeclient.Client, name
 			return nil, err
 		}
 	}
-	s.Policies.Complete = len(l.refused) == 0
-	return l.refused, nil
+	s.Policies.Complete = len(l.forbidden) == 0
+	return l.forbidden, nil
 }
 
 // Only leaves the objects of other namespaces out of an audit. They are still consulted.
@@ -100,7 +100,7 @@ func (s *Snapshot) Only(namespace string) error {
 	return nil
 }
 
-// loadState takes the namespace "" to mean all.
+// loadState reads the kinds that rules consult, and the policies' parameters. The namespace "" means all.
 func (l *loader) loadState(ctx context.Context, namespaces []string) error {
 	for _, t := range object.Types() {
 		scopes := namespaces
@@ -149,13 +149,13 @@ func (l *loader) loadType(ctx context.Context, t object.Type, namespaces []strin
 	return known, nil
 }
 
-// outcome counts what does not exist as read.
+// outcome sorts the error of a read. What does not exist counts as read, and a forbidden read is noted.
 func (l *loader) outcome(err error) (read bool, fatal error) {
 	switch {
 	case err == nil, apierrors.IsNotFound(err), meta.IsNoMatchError(err):
 		return true, nil
 	case apierrors.IsForbidden(err):
-		l.refused = append(l.refused, err)
+		l.forbidden = append(l.forbidden, err)
 		return false, nil
 	}
 	return false, fmt.Errorf("reading the cluster: %w", err)

@@ -14,6 +14,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 // An Object is a document that has been given its namespace and, if the Go rules know its kind, decoded.
@@ -47,7 +48,7 @@ func (o *Object) storedName() string {
 
 // Judged reports whether the Go rules have a verdict on the kind. The others they only consult.
 func (o *Object) Judged() bool {
-	return o.Typed != nil && slices.Contains([]object.Kind{object.KindVM, object.KindVMI, object.KindImage}, o.Typed.Kind())
+	return o.Typed != nil && (rules.Judged(o.Typed.Kind(), rules.Create) || rules.Judged(o.Typed.Kind(), rules.Update))
 }
 
 // decode returns the usable documents, and problems for the rest.
@@ -70,7 +71,7 @@ func decode(documents []*manifest.Document, namespace string) (objects []*Object
 }
 
 func decodeOne(d *manifest.Document, namespace string) (*Object, *manifest.Problem) {
-	t, known := object.TypeFor(d.APIVersion, d.Kind)
+	t, known := rules.TypeFor(d.APIVersion, d.Kind)
 	if known && t.Namespaced || !known && !clusterScoped(d.Kind) {
 		d.Namespace = cmp.Or(d.Namespace, namespace)
 	} else {
@@ -96,10 +97,10 @@ func decodeOne(d *manifest.Document, namespace string) (*Object, *manifest.Probl
 // VirtualMachine too, so a group that looks nothing like the right one is left alone.
 func misspelled(d *manifest.Document) *manifest.Problem {
 	gvk := d.GroupVersionKind()
-	for _, kind := range []object.Kind{object.KindVM, object.KindVMI, object.KindImage} {
-		want := kind.Type().Resource.GroupVersion()
+	for _, target := range rules.Targets() {
+		kind, want := target.Kind, target.Resource.GroupVersion()
 		stem, _, _ := strings.Cut(want.Group, ".")
-		if strings.EqualFold(strings.TrimSuffix(gvk.Kind, "s"), string(kind)) && (gvk.Group == "" || strings.HasPrefix(strings.ToLower(gvk.Group), stem)) {
+		if strings.EqualFold(strings.TrimSuffix(gvk.Kind, "s"), string(kind)) && (gvk.Group == "" || stem != "" && strings.HasPrefix(strings.ToLower(gvk.Group), stem)) {
 			return new(d.Problem("", "no cluster serves kind %q in %q; did you mean kind %s in %s?", d.Kind, d.APIVersion, kind, want))
 		}
 	}
@@ -126,6 +127,5 @@ func (o *Object) unstructured() (*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	u.SetNamespace(o.Namespace)
-	writeDefaults(u, o.Typed)
-	return u, nil
+	return u, writeDefaults(u, o.Typed)
 }

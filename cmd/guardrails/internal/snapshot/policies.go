@@ -60,7 +60,7 @@ func Evaluate(ctx context.Context, evaluator *policy.Evaluator, o, old *Object) 
 	var findings []finding.Finding
 	for _, f := range results {
 		if f.Level == finding.NotEvaluated {
-			findings = finding.Add(findings, finding.Skipped(f.Rule, o.Line(""), f.Message))
+			findings = finding.Add(findings, finding.Skipped(f.Rule, f.Message))
 			continue
 		}
 		for _, message := range faults(f) {
@@ -68,7 +68,6 @@ func Evaluate(ctx context.Context, evaluator *policy.Evaluator, o, old *Object) 
 			if field := fieldInMessage.FindStringSubmatch(message); field != nil {
 				f.Field = field[1]
 			}
-			f.Line = o.Line(f.Field)
 			findings = finding.Add(findings, f)
 		}
 	}

@@ -112,7 +112,7 @@ func TestHelmRendersWhatTheCLIEvaluates(t *testing.T) {
 	for _, helm3 := range []bool{false, true} {
 		for _, values := range []string{"", tenantValues} {
 			var rendered policy.Set
-			must.Succeed(t, rendered.AddYAML([]byte(must.Value(sandbox.Release{Values: values, Helm3: helm3}.Render(t.Context())))))
+			must.Succeed(t, rendered.AddYAML("chart", []byte(must.Value(sandbox.Release{Values: values, Helm3: helm3}.Render(t.Context())))))
 			if diff := cmp.Diff(byName(shipped(values)), byName(rendered)); diff != "" || len(rendered.Policies) == 0 {
 				t.Errorf("Helm 3: %t; %d policies: %s", helm3, len(rendered.Policies), diff)
 			}
