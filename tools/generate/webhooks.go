@@ -12,6 +12,13 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
+// rulesFile is what the chart must know of the rules.
+type rulesFile struct {
+	// Reads has the resources that the server reads, by API group.
+	Reads    map[string][]string `json:"reads"`
+	Webhooks []webhook           `json:"webhooks"`
+}
+
 // webhook is the argument of the chart's template guardrails.webhook.
 type webhook struct {
 	Name       string            `json:"name"`
@@ -36,19 +43,15 @@ var growing = map[string][2]string{
 	"virtualmachineimages":    {"images", "image-edits"},
 }
 
-// bystanderSeconds is how long a hung replica can delay a deletion, or a write of a kind that does not grow.
-const bystanderSeconds = 3
+// failOpenSeconds is how long a hung replica can delay a deletion, or a write of a kind that does not grow.
+const failOpenSeconds = 3
 
-// chartRules renders what the chart must know of the rules: their webhooks, and the resources to read by API group.
 func chartRules(root string, all []*rules.Rule, targets []rules.Target) ([]byte, error) {
 	c, err := loadConditions(root)
 	if err != nil {
 		return nil, err
 	}
-	file := struct {
-		Reads    map[string][]string `json:"reads"`
-		Webhooks []webhook           `json:"webhooks"`
-	}{Reads: map[string][]string{}}
+	file := rulesFile{Reads: map[string][]string{}}
 	types := slices.Clone(object.Types())
 	for _, target := range targets {
 		file.Webhooks = append(file.Webhooks, webhooksFor(c, all, target)...)
@@ -97,7 +100,7 @@ func webhooksFor(c *conditions, all []*rules.Rule, target rules.Target) (hooks [
 			"("+edited(c, all, target.Kind, resource)+")", "!("+grows+")")
 	}
 	if len(hooks) == 0 && len(writes) > 0 {
-		hook := webhook{Name: main, Resources: []string{main}, Operations: writes, FailurePolicy: "Ignore", MaxSeconds: bystanderSeconds}
+		hook := webhook{Name: main, Resources: []string{main}, Operations: writes, FailurePolicy: "Ignore", MaxSeconds: failOpenSeconds}
 		edits := edited(c, all, target.Kind, main)
 		if strings.Contains(edits, wholeObject.New("status")) {
 			hook.Resources = append(hook.Resources, main+"/status")
@@ -106,7 +109,7 @@ func webhooksFor(c *conditions, all []*rules.Rule, target rules.Target) (hooks [
 	}
 	if slices.Contains(target.Operations, rules.Delete) {
 		add(webhook{
-			Name: "delete-" + main, Resources: []string{main}, Operations: []rules.Operation{rules.Delete}, FailurePolicy: "Ignore", MaxSeconds: bystanderSeconds,
+			Name: "delete-" + main, Resources: []string{main}, Operations: []rules.Operation{rules.Delete}, FailurePolicy: "Ignore", MaxSeconds: failOpenSeconds,
 		}, wholeObject.Stored())
 	}
 	return hooks

@@ -45,10 +45,10 @@ func TestRulePagesShowRealVerdicts(t *testing.T) {
 		}
 		judge := func(example string) Outcome {
 			request := Request{Object: objectOf("%s", example)}
-			switch rule.ID {
-			case "promote-cidr":
+			switch {
+			case rule.ID == "promote-cidr":
 				request.OldObject = objectOf("%s", examples[1])
-			case "deletion-protection":
+			case strings.Contains(page, "\nDeleting this is refused:\n"):
 				request = Request{OldObject: request.Object}
 			}
 			return OutcomeOf(must.Value(evaluator.Evaluate(t.Context(), request)))

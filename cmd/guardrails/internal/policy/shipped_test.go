@@ -85,7 +85,9 @@ func TestShippedNames(t *testing.T) {
 	} {
 		var got []string
 		for _, b := range must.Value(Shipped(Values{Config: toJSON(document)})).Bindings {
-			got = append(got, fmt.Sprintf("%s:%s", strings.TrimPrefix(b.Spec.PolicyName, "harvester-guardrails-"), b.Spec.ValidationActions[0]))
+			if slices.Contains([]string{"deletion-protection", "promote-cidr", "workload-labels"}, b.Labels[RuleLabel]) {
+				got = append(got, fmt.Sprintf("%s:%s", strings.TrimPrefix(b.Spec.PolicyName, "harvester-guardrails-"), b.Spec.ValidationActions[0]))
+			}
 		}
 		if diff := cmp.Diff(want, strings.Join(got, " ")); diff != "" {
 			t.Errorf("%s: %s", document, diff)

@@ -52,7 +52,17 @@ func TestCases(t *testing.T) {
 			configured[suite.Resolve(suite.Values)] = cases
 		}
 	}
-	optIn := []string{"vmimage-provisioners", "workload-labels", "workload-limits", "workload-seccomp"}
+	var optIn []string
+	switchedOn := "\n  rules:\n"
+	for _, rule := range rules.All() {
+		if rule.IsCEL() && rule.Default == rules.Disabled {
+			// The example's values switch this one on.
+			if optIn = append(optIn, rule.ID); rule.ID != "vmimage-provisioners" {
+				switchedOn += "    " + rule.ID + ": {mode: deny}\n"
+			}
+		}
+	}
+	all := len(must.Value(filepath.Glob(policiesDir + "/*/*policy.yaml")))
 	kustomize := func(t *testing.T, verb string, folders ...string) {
 		for _, folder := range folders {
 			kubectl(t, cluster, verb, "-k", filepath.Join(policiesDir, folder))
@@ -61,9 +71,9 @@ func TestCases(t *testing.T) {
 
 	t.Run("plain", func(t *testing.T) {
 		kustomize(t, "apply", ".")
-		checkTypes(t, cluster, 3)
+		checkTypes(t, cluster, len(shipped("").Policies))
 		kustomize(t, "apply", append(optIn, "vmimage-provisioners/example")...)
-		checkTypes(t, cluster, 7)
+		checkTypes(t, cluster, all)
 		run(t, cluster, plain)
 
 		// A tenant's images do not hang on its ConfigMap being there.
@@ -74,13 +84,8 @@ func TestCases(t *testing.T) {
 	})
 	t.Run("chart", func(t *testing.T) {
 		example := string(must.Value(os.ReadFile(policiesDir + "/vmimage-provisioners/example/values.yaml")))
-		install(t, cluster, strings.Replace(example, "\n  rules:\n", `
-  rules:
-    workload-labels: {mode: deny}
-    workload-limits: {mode: deny}
-    workload-seccomp: {mode: deny}
-`, 1))
-		checkTypes(t, cluster, 7)
+		install(t, cluster, strings.Replace(example, "\n  rules:\n", switchedOn, 1))
+		checkTypes(t, cluster, all)
 		run(t, cluster, plain)
 	})
 	for values, cases := range configured {
