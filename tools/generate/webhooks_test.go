@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
@@ -16,7 +15,7 @@ import (
 
 func TestARuleOnANewKindGetsWebhooksAndRights(t *testing.T) {
 	targets := []rules.Target{{
-		Type:       object.Type{Kind: "Widget", Resource: schema.GroupVersionResource{Group: "example.com", Version: "v2", Resource: "widgets"}},
+		Type:       object.NewType[object.Setting]("example.com", "v2", "widgets", false),
 		Operations: []rules.Operation{rules.Create, rules.Delete, rules.Update},
 	}}
 	rule := &rules.Rule{ID: "widget-size", Judges: targets, Reads: []string{"metadata.labels[example.com/size]", "status.size"}}

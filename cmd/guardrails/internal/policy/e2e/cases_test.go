@@ -23,6 +23,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 // harvestersPolicy stands in for the policy that Harvester 1.6 and later ship, which ours must leave alone.
