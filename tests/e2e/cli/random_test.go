@@ -165,7 +165,7 @@ func asHarvesterMutates(vm, stored *kubevirtv1.VirtualMachine) *kubevirtv1.Virtu
 		spec.TerminationGracePeriodSeconds = new(int64(120))
 	}
 	domain := &spec.Domain
-	domain.Resources.Requests = corev1.ResourceList{}
+	domain.Resources.Requests, domain.CPU = corev1.ResourceList{}, &kubevirtv1.CPU{Cores: 1, Sockets: 1, Threads: 1}
 	if stored != nil {
 		before := stored.Spec.Template.Spec.Domain.DeepCopy()
 		domain.Memory, domain.Resources.Requests = before.Memory, before.Resources.Requests
@@ -176,6 +176,7 @@ func asHarvesterMutates(vm, stored *kubevirtv1.VirtualMachine) *kubevirtv1.Virtu
 	if err != nil || reserved.Sign() < 0 || reserved.Value() >= limit {
 		return vm
 	}
+	domain.CPU.MaxSockets = 1
 	domain.Memory = &kubevirtv1.Memory{Guest: resource.NewQuantity(limit-reserved.Value(), resource.BinarySI)}
 	domain.Resources.Requests["memory"] = *resource.NewQuantity(limit*2/3>>20<<20, resource.BinarySI)
 	if len(domain.Devices.GPUs) > 0 {

@@ -40,7 +40,7 @@ func (e *examination) endpoints(ctx context.Context) error {
 	case len(ready) == 0:
 		e.report(Fail, pods, "the Service has no ready endpoint")
 	case len(ready) == 1:
-		e.report(Warn, "set replicas to 2; if it is, "+pods, "only one replica is ready, so new VMs wait whenever it restarts")
+		e.report(Warn, "set replicas to 2; if it is, "+pods, "only one replica is ready, so new VMs are refused whenever it restarts")
 	default:
 		e.report(OK, "", "%d replicas are ready", len(ready))
 	}

@@ -24,6 +24,7 @@ items:
       template:
         spec:
           terminationGracePeriodSeconds: 120
+          networks: [{name: lan, multus: {networkName: lan}}]
           domain:
             resources: {limits: {cpu: "2", memory: 4Gi}}
             devices: {disks: [{name: data}]}
@@ -37,6 +38,7 @@ items:
       template:
         spec:
           terminationGracePeriodSeconds: 0
+          networks: [{name: lan, multus: {networkName: lan}}]
           domain:
             resources: {limits: {cpu: "8", memory: 16Gi}}
             devices:
