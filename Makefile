@@ -6,6 +6,9 @@ KUBERNETES_VERSIONS ?= 1.32 1.33 1.34
 # A sandbox keeps about one core busy, so this many packages that start one are tested at a time.
 SANDBOXES ?= $(shell nproc)
 
+# These have a go.mod of their own, which keeps their dependencies out of the product's.
+TEST_MODULES = tests/contract tests/compat/apibreaks
+
 SANDBOX_PACKAGE = $(shell go list -m)/internal/testkit/sandbox
 # Prints each package but the one that needs KubeVirt, followed by what its tests import.
 LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./... | grep -v '^[^ ]*/tests/platform '
@@ -26,17 +29,15 @@ sandbox-down: ## End it
 demo: ## Show the guardrails at work, from nothing
 	@go run ./tests/demo
 
-lint: ## Run go vet and golangci-lint on both modules
-	go vet ./...
-	cd tests/contract && go vet ./...
-	linter=$$(go run ./internal/testkit/sandbox/cmd/tool golangci-lint) && \
-		"$$linter" run --allow-serial-runners ./... && \
-		cd tests/contract && "$$linter" run --allow-serial-runners ./...
+lint: ## Run go vet and golangci-lint on every module
+	linter=$$(go run ./internal/testkit/sandbox/cmd/tool golangci-lint) && for module in . $(TEST_MODULES); do \
+		(cd $$module && go vet ./... && "$$linter" run --allow-serial-runners ./...) || exit; \
+	done
 
 test: lint ## Run everything that CI runs
 	go test $$($(LIST_IMPORTS) | grep -v $(USES_SANDBOX) | cut -d ' ' -f 1)
 	go test -p $(SANDBOXES) -timeout 30m $$($(LIST_IMPORTS) | grep $(USES_SANDBOX) | cut -d ' ' -f 1)
-	cd tests/contract && go test ./...
+	for module in $(TEST_MODULES); do go test -C $$module ./... || exit; done
 
 test-platform: ## Run the add-on beside the real KubeVirt programs in KUBEVIRT=DIR [HARVESTER=PROGRAM] [ARGS=...]
 	@test -n "$(KUBEVIRT)" || { echo "name the directory of KubeVirt's programs: make test-platform KUBEVIRT=DIR (see docs/platform-tests.md)" >&2; exit 1; }
