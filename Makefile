@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build sandbox-up sandbox-down demo lint test test-platform test-matrix soak fuzz bench generate dist
+.PHONY: help build sandbox-up sandbox-down demo lint vulnerabilities test test-platform test-matrix soak fuzz bench generate dist
 
 FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.32 1.33 1.34
@@ -33,6 +33,9 @@ lint: ## Run go vet and golangci-lint on every module
 	linter=$$(go run ./internal/testkit/sandbox/cmd/tool golangci-lint) && for module in . $(TEST_MODULES); do \
 		(cd $$module && go vet ./... && "$$linter" run --allow-serial-runners ./...) || exit; \
 	done
+
+vulnerabilities: ## Look up what the two programs call in Go's vulnerability database (needs the network)
+	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./cmd/...
 
 test: lint ## Run everything that CI runs
 	go test $$($(LIST_IMPORTS) | grep -v $(USES_SANDBOX) | cut -d ' ' -f 1)

@@ -23,7 +23,11 @@ require (
 	sigs.k8s.io/controller-runtime v0.25.3
 )
 
-require k8s.io/component-helpers v0.37.2
+require (
+	github.com/CycloneDX/cyclonedx-go v0.11.0
+	github.com/google/jsonschema-go v0.4.4
+	k8s.io/component-helpers v0.37.2
+)
 
 require (
 	cel.dev/expr v0.25.1 // indirect

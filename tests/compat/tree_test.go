@@ -16,7 +16,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 )
 
-const releaseCommit = "955802e"
+const releaseCommit = "955802e9bc7aa6372c45b76ea9929fe7f041381d"
 
 var record = flag.Bool("record", false, "rewrite testdata/release from the release")
 
@@ -75,21 +75,13 @@ func broken(t *testing.T) tree {
 func release(t *testing.T, edits ...edit) tree {
 	t.Helper()
 	cache := must.Value(tools.CacheDir())
-	root := filepath.Join(cache, fmt.Sprintf("release-%s-%.4x", releaseCommit, sha256.Sum256(fmt.Append(nil, edits))))
+	root := filepath.Join(cache, fmt.Sprintf("release-%.7s-%.4x", releaseCommit, sha256.Sum256(fmt.Append(nil, edits))))
 	if _, err := os.Stat(root); err == nil {
 		return tree(root)
 	}
 	staging := must.Value(os.MkdirTemp(cache, "release-partial-"))
 	defer os.RemoveAll(staging)
-	archive := filepath.Join(t.TempDir(), "release.tar")
-	for _, command := range [][]string{
-		{"git", "-C", must.Value(sandbox.RepositoryRoot()), "archive", "--output", archive, releaseCommit},
-		{"tar", "-xf", archive, "-C", staging},
-	} {
-		if output, err := exec.CommandContext(t.Context(), command[0], command[1:]...).CombinedOutput(); err != nil {
-			t.Fatalf("unpack commit %s, which needs a clone with its history: %v\n%s", releaseCommit, err, output)
-		}
-	}
+	must.Succeed(t, unpack(t, must.Value(sandbox.RepositoryRoot()), releaseCommit, staging))
 	for _, e := range edits {
 		path := filepath.Join(staging, e.file)
 		text := must.Value(os.ReadFile(path))
@@ -103,4 +95,41 @@ func release(t *testing.T, edits ...edit) tree {
 		must.Succeed(t, err)
 	}
 	return tree(root)
+}
+
+// unpack writes the files of a commit into a folder. A shallow clone first fetches that one commit.
+func unpack(t *testing.T, clone, commit, folder string) error {
+	archive := filepath.Join(t.TempDir(), "release.tar")
+	var commands [][]string
+	if exec.CommandContext(t.Context(), "git", "-C", clone, "cat-file", "-e", commit).Run() != nil {
+		commands = append(commands, []string{"git", "-C", clone, "fetch", "--depth=1", "--no-tags", "origin", commit})
+	}
+	commands = append(commands, []string{"git", "-C", clone, "archive", "--output", archive, commit}, []string{"tar", "-xf", archive, "-C", folder})
+	for _, command := range commands {
+		if output, err := exec.CommandContext(t.Context(), command[0], command[1:]...).CombinedOutput(); err != nil {
+			return fmt.Errorf("these tests need commit %s, in this clone or at its origin: %w\n%s", commit, err, output)
+		}
+	}
+	return nil
+}
+
+func TestAShallowCloneFetchesTheRelease(t *testing.T) {
+	origin, clone, folder := t.TempDir(), t.TempDir(), t.TempDir()
+	git := func(args ...string) string {
+		cmd := exec.CommandContext(t.Context(), "git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
+		cmd.Dir, cmd.Env = origin, []string{"HOME=" + origin}
+		return string(bytes.TrimSpace(must.Value(cmd.Output())))
+	}
+	git("init")
+	for _, text := range []string{"released", "newer"} {
+		must.Succeed(t, os.WriteFile(filepath.Join(origin, "file"), []byte(text), 0o644))
+		git("add", "file")
+		git("commit", "--message", text)
+	}
+	git("clone", "--depth=1", "file://"+origin, clone)
+	must.Succeed(t, unpack(t, clone, git("rev-parse", "HEAD~"), folder))
+	if got := string(must.Value(os.ReadFile(filepath.Join(folder, "file")))); got != "released" {
+		t.Errorf("unpacked %q", got)
+	}
+	must.Succeed(t, refused(unpack(t, clone, releaseCommit, folder), "in this clone or at its origin"))
 }

@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,20 @@ func (f file) mode() fs.FileMode {
 		return 0o755
 	}
 	return 0o644
+}
+
+// readFiles returns the files under a directory, named by their paths in it.
+func readFiles(dir string) (files []file, err error) {
+	root := os.DirFS(dir)
+	err = fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(root, path)
+		files = append(files, file{name: path, data: data})
+		return err
+	})
+	return files, err
 }
 
 func sortedByName(files []file) []file {

@@ -1,120 +1,102 @@
 package main
 
 import (
-	"crypto/sha256"
+	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"path"
+	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"time"
 
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
 )
 
-// chart is packaged here because `helm package` does not give the same bytes twice.
-type chart struct {
-	version         string
-	imageRepository string
-	files           map[string][]byte
+// chartDefaults returns the chart's own version and image repository, where the options name none.
+func chartDefaults(opts options) (version, imageRepository string, err error) {
+	var own struct {
+		Version string
+		Image   struct{ Repository string }
+	}
+	for _, name := range []string{"Chart.yaml", "values.yaml"} {
+		text, err := os.ReadFile(filepath.Join(opts.source, "chart", name))
+		if err = cmp.Or(err, yaml.Unmarshal(text, &own)); err != nil {
+			return "", "", fmt.Errorf("chart/%s: %w", name, err)
+		}
+	}
+	if version = cmp.Or(opts.version, own.Version); !versionPattern.MatchString(version) {
+		return "", "", fmt.Errorf("version %q in Chart.yaml is not like 1.2.3 or 1.2.3-rc.1", version)
+	}
+	return version, cmp.Or(opts.imageRepository, own.Image.Repository), nil
 }
 
-// loadChart reads a chart directory. An empty version or imageRepository
-// keeps the chart's own.
-func loadChart(dir, version, imageRepository string) (*chart, error) {
-	ignore, err := readHelmignore(dir)
+// chartArtifacts returns the packaged chart, its index and the Addon. The index points at the package by a relative
+// URL, so the files can be copied to any web server. Helm runs as a program, because its library would raise the
+// versions of modules that the server links.
+func chartArtifacts(ctx context.Context, opts options, version, imageRepository string) ([]file, error) {
+	helm, err := tools.Helm4.Path(ctx, "helm")
 	if err != nil {
 		return nil, err
 	}
-	c := &chart{files: map[string][]byte{}}
-	if err := c.readDir(dir, "", ignore); err != nil {
+	dir, err := os.MkdirTemp("", "guardrails-dist-")
+	if err != nil {
 		return nil, err
 	}
-	delete(c.files, addonSource)
+	defer os.RemoveAll(dir)
+	at := func(name string) string { return filepath.Join(dir, name) }
+	run := func(args ...string) error {
+		command := exec.CommandContext(ctx, helm, args...)
+		command.Dir, command.Env = dir, []string{"HOME=" + dir}
+		if output, err := command.CombinedOutput(); err != nil {
+			return fmt.Errorf("helm %s: %w\n%s", args[0], err, output)
+		}
+		return nil
+	}
 
-	if c.version, err = c.override("Chart.yaml", "version", version); err != nil {
+	// chart/policies links to the second folder.
+	err = errors.Join(os.CopyFS(at("chart"), os.DirFS(filepath.Join(opts.source, "chart"))),
+		os.CopyFS(at("policies"), os.DirFS(filepath.Join(opts.source, "policies"))))
+	if err != nil {
 		return nil, err
 	}
-	if !versionPattern.MatchString(c.version) {
-		return nil, fmt.Errorf("version %q in Chart.yaml is not like 1.2.3 or 1.2.3-rc.1", c.version)
-	}
-	if _, err = c.override("Chart.yaml", "appVersion", c.version); err != nil {
+	date := timestamp.Format(time.RFC3339)
+	if err := cmp.Or(
+		setValue(at("chart/values.yaml"), "repository", imageRepository),
+		// Helm writes each file's date into the package.
+		filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+			return cmp.Or(err, os.Chtimes(path, timestamp, timestamp))
+		}),
+		run("package", "chart", "--version", version, "--app-version", version, "--destination", "out"),
+		run("repo", "index", "out"),
+		setValue(at("out/index.yaml"), "created", date),
+		setValue(at("out/index.yaml"), "generated", date),
+		setValue(at("chart/addon.yaml"), "repo", opts.chartRepository),
+		setValue(at("chart/addon.yaml"), "version", version),
+	); err != nil {
 		return nil, err
 	}
-	if c.imageRepository, err = c.override("values.yaml", "image.repository", imageRepository); err != nil {
-		return nil, err
-	}
-	if c.imageRepository == "" {
-		return nil, errors.New("the chart names no image; set --image-repository")
-	}
-	return c, nil
+	addon, err := os.ReadFile(at("chart/addon.yaml"))
+	addon = bytes.Replace(addon, []byte("  # `make dist` sets repo and version.\n"), nil, 1)
+	files, readErr := readFiles(at("out"))
+	return append(files, file{name: "addon.yaml", data: addon}), cmp.Or(err, readErr)
 }
 
-// readDir follows symbolic links, as Helm does: chart/policies is one.
-func (c *chart) readDir(root, dir string, ignore helmignore) error {
-	entries, err := os.ReadDir(filepath.Join(root, dir))
+// setValue rewrites the one line of a YAML file that has this key. Encoding the file anew would lose its layout.
+func setValue(path, key, value string) error {
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	for _, entry := range entries {
-		name := path.Join(dir, entry.Name())
-		info, err := os.Stat(filepath.Join(root, name))
-		switch {
-		case err != nil:
-		case ignore.matches(name, info.IsDir()):
-		case info.IsDir():
-			err = c.readDir(root, name, ignore)
-		default:
-			c.files[name], err = os.ReadFile(filepath.Join(root, name))
-		}
-		if err != nil {
-			return err
-		}
+	found := regexp.MustCompile(`(?m)^ *`+key+`: (\S+)`).FindAllSubmatchIndex(text, -1)
+	if len(found) != 1 {
+		return fmt.Errorf("%s must have exactly one `%s: value` on a line of its own", filepath.Base(path), key)
 	}
-	return nil
-}
-
-func (c *chart) override(name, key, value string) (inForce string, err error) {
-	if c.files[name], inForce, err = overrideScalar(c.files[name], key, value); err != nil {
-		return "", fmt.Errorf("chart/%s: %w", name, err)
-	}
-	return inForce, nil
-}
-
-type repositoryIndex struct {
-	APIVersion string                  `yaml:"apiVersion"`
-	Entries    map[string][]indexEntry `yaml:"entries"`
-	Generated  time.Time               `yaml:"generated"`
-}
-
-type indexEntry struct {
-	// Metadata is Chart.yaml, passed through whole.
-	Metadata map[string]yaml.Node `yaml:",inline"`
-	Created  time.Time            `yaml:"created"`
-	Digest   string               `yaml:"digest"`
-	URLs     []string             `yaml:"urls"`
-}
-
-// repository returns the packaged chart and an index. The index points at the
-// package by a relative URL, so the pair can be copied to any web server.
-func (c *chart) repository() ([]file, error) {
-	var files []file
-	for name, data := range c.files {
-		files = append(files, file{name: path.Join(project, name), data: data})
-	}
-	archive, err := gzippedTarball(files)
-	if err != nil {
-		return nil, err
-	}
-	name := fmt.Sprintf("%s-%s.tgz", project, c.version)
-
-	entry := indexEntry{Created: timestamp, Digest: fmt.Sprintf("%x", sha256.Sum256(archive)), URLs: []string{name}}
-	if err := yaml.Unmarshal(c.files["Chart.yaml"], &entry.Metadata); err != nil {
-		return nil, fmt.Errorf("chart/Chart.yaml: %w", err)
-	}
-	index, err := yaml.Marshal(repositoryIndex{APIVersion: "v1", Entries: map[string][]indexEntry{project: {entry}}, Generated: timestamp})
-	if err != nil {
-		return nil, err
-	}
-	return []file{{name: name, data: archive}, {name: "index.yaml", data: index}}, nil
+	return os.WriteFile(path, fmt.Append(nil, string(text[:found[0][2]]), strconv.Quote(value), string(text[found[0][3]:])), 0o644)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -107,16 +106,8 @@ func ociArchive(image v1.ImageIndex, reference, version string) ([]byte, error) 
 	})); err != nil {
 		return nil, err
 	}
-	var files []file
-	root := os.DirFS(dir)
-	if err := fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := fs.ReadFile(root, path)
-		files = append(files, file{name: path, data: data})
-		return err
-	}); err != nil {
+	files, err := readFiles(dir)
+	if err != nil {
 		return nil, err
 	}
 	return tarball(files)

@@ -17,15 +17,11 @@ const project = "harvester-guardrails"
 // release builds everything before it writes or pushes anything, so a failed
 // build leaves an earlier release whole.
 func release(ctx context.Context, opts options, log io.Writer) error {
-	chart, err := loadChart(filepath.Join(opts.source, "chart"), opts.version, opts.imageRepository)
+	version, imageRepository, err := chartDefaults(opts)
 	if err != nil {
 		return err
 	}
-	artifacts, err := chart.repository()
-	if err != nil {
-		return err
-	}
-	addon, err := addonManifest(filepath.Join(opts.source, "chart", addonSource), opts.chartRepository, chart.version)
+	artifacts, err := chartArtifacts(ctx, opts, version, imageRepository)
 	if err != nil {
 		return err
 	}
@@ -38,17 +34,17 @@ func release(ctx context.Context, opts options, log io.Writer) error {
 	var servers, clis []binary
 	for _, target := range opts.platforms {
 		_, _ = fmt.Fprintln(log, "building", target)
-		cli, err := compile(ctx, opts.source, cliCommand, chart.version, target)
+		cli, err := compile(ctx, opts.source, cliCommand, version, target)
 		if err != nil {
 			return err
 		}
-		archive, err := cliArchive(cli, license, chart.version)
+		archive, err := cliArchive(cli, license, version)
 		if err != nil {
 			return err
 		}
 		clis, artifacts = append(clis, cli), append(artifacts, archive)
 		if hasImage(target) {
-			server, err := compile(ctx, opts.source, serverCommand, chart.version, target)
+			server, err := compile(ctx, opts.source, serverCommand, version, target)
 			if err != nil {
 				return err
 			}
@@ -56,20 +52,20 @@ func release(ctx context.Context, opts options, log io.Writer) error {
 		}
 	}
 
-	reference := chart.imageRepository + ":" + chart.version
-	image, err := buildImage(servers, license, chart.version)
+	reference := imageRepository + ":" + version
+	image, err := buildImage(servers, license, version)
 	if err != nil {
 		return err
 	}
-	imageFiles, err := imageArtifacts(image, reference, chart.version)
+	imageFiles, err := imageArtifacts(image, reference, version)
 	if err != nil {
 		return err
 	}
-	bom, err := sbom(append(servers, clis...), chart.version)
+	bom, err := sbom(append(servers, clis...), version)
 	if err != nil {
 		return err
 	}
-	artifacts = append(append(artifacts, addon, bom), imageFiles...)
+	artifacts = append(append(artifacts, bom), imageFiles...)
 	return publish(ctx, opts, append(artifacts, checksums(artifacts)), image, reference, log)
 }
 

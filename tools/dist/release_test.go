@@ -22,7 +22,9 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
+	cdx "github.com/CycloneDX/cyclonedx-go"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -30,6 +32,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
+	"sigs.k8s.io/yaml"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox/tools"
@@ -109,7 +112,7 @@ func unpack(t *testing.T, archive string) string {
 func entries(path string) (names []string) {
 	archive := tar.NewReader(must.Value(gzip.NewReader(bytes.NewReader(must.Value(os.ReadFile(path))))))
 	for header, err := archive.Next(); err == nil; header, err = archive.Next() {
-		names = append(names, header.Name)
+		names = append(names, strings.TrimPrefix(header.Name, project+"/"))
 	}
 	slices.Sort(names)
 	return names
@@ -136,6 +139,8 @@ func TestRelease(t *testing.T) {
 	cliArchive := filepath.Join(out, "guardrails_1.2.3-rc.1_linux_"+runtime.GOARCH+".tar.gz")
 
 	t.Run("another checkout gives the same bytes", func(t *testing.T) {
+		// Archives hold dates to the second.
+		time.Sleep(time.Second)
 		again := t.TempDir()
 		if err := dist(t, checkout(t), again, args...); err != nil {
 			t.Fatal(err)
@@ -181,32 +186,36 @@ func TestRelease(t *testing.T) {
 	})
 
 	t.Run("Helm finds the chart that the Addon names", func(t *testing.T) {
-		spec := func(key string) string { return must.Value(findScalar([]byte(read("addon.yaml")), "spec."+key)).Value }
+		var addon struct {
+			Spec struct{ Chart, Repo, Version string }
+		}
+		_, manifest, _ := strings.Cut(read("addon.yaml"), "\n---\n")
+		must.Succeed(t, yaml.Unmarshal([]byte(manifest), &addon))
 		for _, helm := range []tools.Tool{tools.Helm3, tools.Helm4} {
 			rendered := execute(t, t.TempDir(), must.Value(helm.Path(t.Context(), "helm")),
-				"template", spec("chart"), "--repo", spec("repo"), "--version", spec("version"))
+				"template", addon.Spec.Chart, "--repo", addon.Spec.Repo, "--version", addon.Spec.Version)
 			if want := "image: " + reference + "\npolicy: the policy"; !strings.Contains(rendered, want) {
 				t.Errorf("%s rendered\n%s\nwant it to contain\n%s", helm, rendered, want)
 			}
 		}
 	})
 
-	t.Run("the chart holds what helm package would put there", func(t *testing.T) {
+	t.Run("the chart holds the policies and nothing that it ignores", func(t *testing.T) {
 		const packaged = "harvester-guardrails-1.2.3-rc.1.tgz"
-		dir := t.TempDir()
-		execute(t, dir, must.Value(tools.Helm4.Path(t.Context(), "helm")), "package", filepath.Join(source, "chart"), "--version", "1.2.3-rc.1")
-		equal(t, "files", entries(filepath.Join(out, packaged)), entries(filepath.Join(dir, packaged)))
+		equal(t, "files", entries(filepath.Join(out, packaged)), []string{".helmignore", "Chart.yaml", "policies/one/policy.yaml", "templates/all.yaml", "values.yaml"})
 		values := must.Value(os.ReadFile(filepath.Join(unpack(t, filepath.Join(out, packaged)), project, "values.yaml")))
 		equal(t, "values.yaml", string(values), "# kept\nimage:\n\n  repository: \""+repository+"\" # also kept\n")
 	})
 
 	t.Run("the SBOM describes the shipped CLI", func(t *testing.T) {
-		var document bom
+		var document cdx.BOM
 		if err := json.Unmarshal([]byte(read("harvester-guardrails_1.2.3-rc.1_sbom.cdx.json")), &document); err != nil {
 			t.Fatal(err)
 		}
 		cli := must.Value(os.ReadFile(filepath.Join(unpack(t, cliArchive), "guardrails")))
-		equal(t, "hashes", document.Components[1].Hashes, []hash{{"SHA-256", fmt.Sprintf("%x", sha256.Sum256(cli))}})
+		at := slices.IndexFunc(*document.Components, func(c cdx.Component) bool { return c.Name == "guardrails" })
+		equal(t, "hashes", *(*document.Components)[at].Hashes, []cdx.Hash{{Algorithm: "SHA-256", Value: fmt.Sprintf("%x", sha256.Sum256(cli))}})
+		equal(t, "specification", document.SpecVersion, cdx.SpecVersion1_6)
 	})
 }
 
@@ -250,16 +259,17 @@ func TestBadInputWritesNothing(t *testing.T) {
 		args       []string
 		file, text string
 	}{
-		`--version "v1.0.0" is not like`:      {args: []string{"--version", "v1.0.0"}},
-		"must name a registry and a path":     {args: []string{"--image-repository", "example.com/a:tag"}},
-		"--push needs --image-repository":     {args: []string{"--push"}},
-		"is not an http or https URL":         {args: []string{"--chart-repository", "example.com"}},
-		`unknown platform "plan9/386"`:        {args: []string{"--platforms", "plan9/386"}},
-		"--platforms needs one of":            {args: []string{"--platforms", "darwin/arm64"}},
-		`unexpected argument "extra"`:         {args: []string{"extra"}},
-		"image.repository is missing":         {file: "chart/values.yaml", text: "image: {}"},
-		`pattern "!keep" is not a plain glob`: {file: "chart/.helmignore", text: "!keep"},
-		"build guardrails-webhook for":        {file: "cmd/guardrails-webhook/main.go", text: "broken"},
+		`--version "v1.0.0" is not like`:  {args: []string{"--version", "v1.0.0"}},
+		"must name a registry and a path": {args: []string{"--image-repository", "example.com/a:tag"}},
+		"--push needs --image-repository": {args: []string{"--push"}},
+		"is not an http or https URL":     {args: []string{"--chart-repository", "example.com"}},
+		`unknown platform "plan9/386"`:    {args: []string{"--platforms", "plan9/386"}},
+		"--platforms needs one of":        {args: []string{"--platforms", "darwin/arm64"}},
+		`unexpected argument "extra"`:     {args: []string{"extra"}},
+		"exactly one `repository: value`": {file: "chart/values.yaml", text: "image: {}"},
+		"helm package":                    {file: "chart/.helmignore", text: "**"},
+		"in Chart.yaml is not like":       {file: "chart/Chart.yaml", text: "version: v1"},
+		"build guardrails-webhook for":    {file: "cmd/guardrails-webhook/main.go", text: "broken"},
 		"on a line of its own": {
 			args: []string{"--image-repository", "example.com/a/b"}, file: "chart/values.yaml", text: "image: {repository: a, tag: b}",
 		},

@@ -4,77 +4,42 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"debug/buildinfo"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"runtime/debug"
 	"slices"
 	"strings"
+
+	cdx "github.com/CycloneDX/cyclonedx-go"
 )
 
-// These types are the part of CycloneDX 1.6 that we fill in.
-type (
-	bom struct {
-		Format       string       `json:"bomFormat"`
-		SpecVersion  string       `json:"specVersion"`
-		Version      int          `json:"version"`
-		Metadata     bomMetadata  `json:"metadata"`
-		Components   []component  `json:"components"`
-		Dependencies []dependency `json:"dependencies"`
-	}
-	bomMetadata struct {
-		Component component `json:"component"`
-	}
-	component struct {
-		Ref     string `json:"bom-ref"`
-		Type    string `json:"type"`
-		Name    string `json:"name"`
-		Version string `json:"version"`
-		PURL    string `json:"purl,omitempty"`
-		Hashes  []hash `json:"hashes,omitempty"`
-	}
-	hash struct {
-		Algorithm string `json:"alg"`
-		Content   string `json:"content"`
-	}
-	dependency struct {
-		Ref       string   `json:"ref"`
-		DependsOn []string `json:"dependsOn"`
-	}
-)
-
-// sbom lists the modules that the linker recorded in each binary, which are
-// fewer than go.mod names.
+// sbom lists the modules that the linker recorded in each binary, which are fewer than go.mod names.
 func sbom(binaries []binary, version string) (file, error) {
-	document := bom{
-		Format: "CycloneDX", SpecVersion: "1.6", Version: 1,
-		Metadata: bomMetadata{component{Ref: project, Type: "application", Name: project, Version: version}},
-	}
-	root := dependency{Ref: project}
-	libraries := map[string]component{}
+	var programs []string
+	var components []cdx.Component
+	var dependencies []cdx.Dependency
 	for _, bin := range binaries {
 		info, err := buildinfo.Read(bytes.NewReader(bin.data))
 		if err != nil {
 			return file{}, fmt.Errorf("read the modules of %s for %s: %w", bin.command, bin.platform, err)
 		}
-		program := component{
-			Ref: bin.command + "/" + bin.platform.String(), Type: "application", Name: bin.command, Version: version,
-			Hashes: []hash{{"SHA-256", fmt.Sprintf("%x", sha256.Sum256(bin.data))}},
-		}
-		uses := dependency{Ref: program.Ref}
+		program := bin.command + "/" + bin.platform.String()
+		components = append(components, cdx.Component{
+			BOMRef: program, Type: cdx.ComponentTypeApplication, Name: bin.command, Version: version,
+			Hashes: &[]cdx.Hash{{Algorithm: cdx.HashAlgoSHA256, Value: fmt.Sprintf("%x", sha256.Sum256(bin.data))}},
+		})
+		var uses []string
 		for _, module := range append(info.Deps, &debug.Module{Path: "stdlib", Version: strings.TrimPrefix(info.GoVersion, "go")}) {
 			purl := "pkg:golang/" + module.Path + "@" + strings.ReplaceAll(module.Version, "+", "%2B")
-			libraries[purl] = component{Ref: purl, Type: "library", Name: module.Path, Version: module.Version, PURL: purl}
-			uses.DependsOn = append(uses.DependsOn, purl)
+			if uses = append(uses, purl); !slices.ContainsFunc(components, func(c cdx.Component) bool { return c.BOMRef == purl }) {
+				components = append(components, cdx.Component{BOMRef: purl, Type: cdx.ComponentTypeLibrary, Name: module.Path, Version: module.Version, PackageURL: purl})
+			}
 		}
-		root.DependsOn = append(root.DependsOn, program.Ref)
-		document.Components = append(document.Components, program)
-		document.Dependencies = append(document.Dependencies, uses)
+		programs, dependencies = append(programs, program), append(dependencies, cdx.Dependency{Ref: program, Dependencies: &uses})
 	}
-	document.Dependencies = append(document.Dependencies, root)
-	for _, purl := range slices.Sorted(maps.Keys(libraries)) {
-		document.Components = append(document.Components, libraries[purl])
-	}
-	data, err := json.MarshalIndent(document, "", "  ")
-	return file{name: fmt.Sprintf("%s_%s_sbom.cdx.json", project, version), data: append(data, '\n')}, err
+	document := cdx.NewBOM()
+	document.Metadata = &cdx.Metadata{Component: &cdx.Component{BOMRef: project, Type: cdx.ComponentTypeApplication, Name: project, Version: version}}
+	document.Components, document.Dependencies = &components, new(append(dependencies, cdx.Dependency{Ref: project, Dependencies: &programs}))
+	var out bytes.Buffer
+	err := cdx.NewBOMEncoder(&out, cdx.BOMFileFormatJSON).SetPretty(true).EncodeVersion(document, cdx.SpecVersion1_6)
+	return file{name: fmt.Sprintf("%s_%s_sbom.cdx.json", project, version), data: out.Bytes()}, err
 }

@@ -2,9 +2,13 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 const referenceIntro = `<!-- Written by make generate, from chart/values.yaml and the Go types. -->
@@ -21,11 +25,11 @@ const tableHead = "\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n"
 
 func reference(values *schema) []byte {
 	out := bytes.NewBufferString(referenceIntro + "\n## Chart\n" + tableHead)
-	for _, key := range values.order {
+	for _, key := range values.PropertyOrder {
 		if value := values.Properties[key]; value.Description == "" {
 			writeRows(out, key+".", value)
 		} else {
-			writeRow(out, key, value)
+			writeRow(out, key, value, false)
 		}
 	}
 
@@ -38,36 +42,54 @@ func reference(values *schema) []byte {
 
 	out.WriteString("\n## Rules\n\nThe keys under `config.rules` and under a tenant's `rules`. Every rule also takes `mode`, " +
 		"which switches on one whose default is `disabled`.\n")
-	sections := config.Properties["rules"]
-	for _, id := range sections.order {
-		rule := sections.Properties[id]
-		fmt.Fprintf(out, "\n### %s\n\n%s Default mode: `%s`. [Details](rules/%[1]s.md).\n", id, rule.Description, rule.preset)
-		if len(rule.order) > 0 {
+	for _, rule := range rules.All() {
+		fmt.Fprintf(out, "\n### %s\n\n%s Default mode: `%s`. [Details](rules/%[1]s.md).\n", rule.ID, rule.Summary, rule.Default)
+		if settings := schemaOf(reflect.ValueOf(rule.NewSettings()).Elem()); len(settings.Properties) > 0 {
 			out.WriteString(tableHead)
-			writeRows(out, "", rule)
+			writeRows(out, "", settings)
 		}
 	}
 	return out.Bytes()
 }
 
 func writeRows(out *bytes.Buffer, prefix string, group *schema) {
-	for _, key := range group.order {
-		value := *group.Properties[key]
-		if value.preset == "" && slices.Contains(group.Required, key) {
-			value.kind += ", required"
-		}
-		writeRow(out, prefix+key, &value)
+	for _, key := range group.PropertyOrder {
+		writeRow(out, prefix+key, group.Properties[key], slices.Contains(group.Required, key))
 	}
 }
 
-func writeRow(out *bytes.Buffer, key string, value *schema) {
+func writeRow(out *bytes.Buffer, key string, value *schema, required bool) {
 	const longest = 80
-	preset := value.preset
-	if len(preset) > longest {
+	kind, preset := kindOf(value), string(value.Default)
+	switch {
+	case len(preset) > longest:
 		preset = "see `chart/values.yaml`"
-	} else if preset != "" {
+	case preset != "":
 		preset = "`" + preset + "`"
+	case required:
+		kind += ", required"
 	}
 	meaning := strings.NewReplacer("*", "`*`", "|", `\|`).Replace(value.Description)
-	fmt.Fprintf(out, "| `%s` | %s | %s | %s |\n", key, value.kind, preset, meaning)
+	fmt.Fprintf(out, "| `%s` | %s | %s | %s |\n", key, kind, preset, meaning)
+}
+
+func kindOf(s *schema) string {
+	switch {
+	case s.Title != "":
+		return s.Title
+	case s.Types == nil:
+		var words []string
+		for _, value := range s.Enum {
+			if word, ok := value.(string); ok {
+				words = append(words, "`"+word+"`")
+			}
+		}
+		return strings.Join(words, ", ")
+	case s.Minimum != nil && s.Maximum != nil:
+		return fmt.Sprint("integer from ", *s.Minimum, " to ", *s.Maximum)
+	case s.Minimum != nil:
+		return fmt.Sprint("integer from ", *s.Minimum)
+	}
+	kind := s.Types[slices.IndexFunc(s.Types, func(kind string) bool { return kind != "null" })]
+	return cmp.Or(map[string]string{"array": "list", "object": "map"}[kind], kind)
 }

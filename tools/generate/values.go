@@ -7,19 +7,19 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+	kubeyaml "sigs.k8s.io/yaml"
 )
 
 // refinements has the schema of each value whose default does not say enough.
 func refinements() map[string]*schema {
-	affinity := closed()
+	affinity := schemaFor[struct{}]()
 	for _, key := range []string{"nodeAffinity", "podAffinity", "podAntiAffinity"} {
-		affinity.add(key, optional("map", "object"))
+		addProperty(affinity, key, optional("object"))
 	}
-	namespace := func() *schema { return optional("string", "string").matching(labelPattern) }
-	automatic := func() *schema { return oneOf("auto", "true", "false").orLiterally("true", "false") }
+	automatic := func() *schema { return &schema{Enum: []any{"auto", "true", "false", true, false}} }
 	return map[string]*schema{
 		"config":                 configSchema(),
-		"image.digest":           optional("string", "string").matching(`^(sha256:[0-9a-f]{64})?$`),
+		"image.digest":           matching(`^(sha256:[0-9a-f]{64})?$`),
 		"image.pullPolicy":       oneOf("IfNotPresent", "Always", "Never"),
 		"imagePullSecrets":       schemaFor[[]corev1.LocalObjectReference](),
 		"replicas":               integer(0, nil),
@@ -28,11 +28,11 @@ func refinements() map[string]*schema {
 		"tolerations":            schemaFor[[]corev1.Toleration](),
 		"affinity":               affinity,
 		"logLevel":               oneOf("debug", "info", "warn", "error"),
-		"kubevirtNamespace":      namespace(),
+		"kubevirtNamespace":      matching(labelPattern),
 		"reservationSeconds":     integer(1, nil),
 		"auditIntervalSeconds":   integer(0, nil),
 		"webhook.failurePolicy":  oneOf("Fail", "Ignore"),
-		"webhook.timeoutSeconds": integer(1, new(30)),
+		"webhook.timeoutSeconds": integer(1, new(30.0)),
 		"certificates.provider":  oneOf("self", "cert-manager", "openshift"),
 		"certificates.issuerRef": schemaFor[struct {
 			Name  string `json:"name"`
@@ -43,17 +43,13 @@ func refinements() map[string]*schema {
 		"monitoring.alerts":             automatic(),
 		"monitoring.labels":             schemaFor[map[string]string](),
 		"monitoring.dashboards":         automatic(),
-		"monitoring.dashboardNamespace": namespace(),
-		"extraPolicies":                 optional("list", "array"),
+		"monitoring.dashboardNamespace": matching(labelPattern),
+		"extraPolicies":                 optional("array"),
 	}
 }
 
-func integer(least int, most *int) *schema {
-	s := &schema{kind: fmt.Sprint("integer from ", least), Type: []string{"integer"}, Minimum: &least, Maximum: most}
-	if most != nil {
-		s.kind += fmt.Sprint(" to ", *most)
-	}
-	return s
+func integer(least float64, most *float64) *schema {
+	return &schema{Types: []string{"integer"}, Minimum: &least, Maximum: most}
 }
 
 // valuesSchema takes keys, descriptions and defaults from values.yaml itself.
@@ -69,13 +65,13 @@ func valuesSchema(defaults []byte) (*schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Dialect = "http://json-schema.org/draft-07/schema#"
+	s.Schema = "http://json-schema.org/draft-07/schema#"
 	s.Properties["global"] = &schema{Description: "Set by Helm, Rancher and Fleet. The chart does not read it."}
 	return s, nil
 }
 
 func groupSchema(prefix string, group *yaml.Node, refined map[string]*schema) (*schema, error) {
-	s := closed()
+	s := schemaFor[struct{}]()
 	for i := 0; i < len(group.Content); i += 2 {
 		key, value := group.Content[i], group.Content[i+1]
 		path := prefix + key.Value
@@ -94,7 +90,7 @@ func groupSchema(prefix string, group *yaml.Node, refined map[string]*schema) (*
 		if isGroup || value.Kind == yaml.ScalarNode && value.Value != "" {
 			s.Required = append(s.Required, key.Value)
 		}
-		s.add(key.Value, property)
+		addProperty(s, key.Value, property)
 	}
 	return s, nil
 }
@@ -112,8 +108,9 @@ func leafSchema(s *schema, key, value *yaml.Node) (*schema, error) {
 		return nil, errors.New("needs a schema in the refinements of tools/generate")
 	}
 	s.Description = strings.ReplaceAll(strings.TrimPrefix(key.HeadComment, "# "), "\n# ", " ")
-	value.Style |= yaml.FlowStyle
 	preset, err := yaml.Marshal(value)
-	s.preset = strings.TrimSpace(string(preset))
+	if err == nil {
+		s.Default, err = kubeyaml.YAMLToJSON(preset)
+	}
 	return s, err
 }

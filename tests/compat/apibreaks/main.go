@@ -58,9 +58,12 @@ func apiBreaks(before, after map[string]*types.Package) (breaks []string) {
 
 var changedField = regexp.MustCompile(`^(\w+)\.(\w+): changed from `)
 
-// onlyGainsFields recognizes the one change that apidiff refuses and the policy allows: a field's unnamed struct
-// type gains fields, or a name.
+// onlyGainsFields recognizes the changes that apidiff refuses and the policy allows: a struct of pkg/object gains a
+// field that == cannot compare, or a field's unnamed struct type gains fields or a name.
 func onlyGainsFields(message string, before, after *types.Package) bool {
+	if strings.HasSuffix(message, ": old is comparable, new is not") {
+		return strings.HasSuffix(before.Path(), "/pkg/object")
+	}
 	names := changedField.FindStringSubmatch(message)
 	if names == nil {
 		return false

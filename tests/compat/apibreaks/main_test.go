@@ -11,13 +11,14 @@ import (
 )
 
 func TestWhichAPIChangesBreak(t *testing.T) {
+	path := "p"
 	parse := func(source string) map[string]*types.Package {
 		files := token.NewFileSet()
 		file, err := parser.ParseFile(files, "p.go", "package p; "+source, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
-		checked, err := new(types.Config).Check("p", files, []*ast.File{file}, nil)
+		checked, err := new(types.Config).Check(path, files, []*ast.File{file}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -37,6 +38,12 @@ func TestWhichAPIChangesBreak(t *testing.T) {
 	} {
 		if got := strings.Join(apiBreaks(before, parse(source)), "\n"); !strings.HasPrefix(got, want) || want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", source, got, want)
+		}
+	}
+	for name, want := range map[string]int{"m/pkg/object": 0, "m/pkg/rules": 1} {
+		path = name
+		if got := apiBreaks(parse("type T struct{ A int }"), parse("type T struct{ A int; B []int }")); len(got) != want {
+			t.Errorf("%s gains a list: got %q", name, got)
 		}
 	}
 	if got := apiBreaks(before, nil); !slices.Equal(got, []string{"p: removed"}) {
