@@ -25,11 +25,18 @@ type tree string
 
 func (root tree) path(name string) string { return filepath.Join(string(root), name) }
 
+// built has the programs by their source folders. Asking go build again would cost a second each time.
+var built = map[string]string{}
+
 func (root tree) build(t *testing.T, program string) string {
 	t.Helper()
-	path, err := tools.Build(t.Context(), string(root), program)
-	must.Succeed(t, err)
-	return path
+	source := root.path("cmd/" + program)
+	if built[source] == "" {
+		path, err := tools.Build(t.Context(), string(root), program)
+		must.Succeed(t, err)
+		built[source] = path
+	}
+	return built[source]
 }
 
 // candidate is this checkout, or the release while its surface is being recorded.
