@@ -131,7 +131,7 @@ func awaitQuotas(t *testing.T, namespace string) {
 }
 
 var (
-	podRefused      = regexp.MustCompile(`pods? \\?"virt-launcher[^ ]* is (forbidden|invalid)|Pod \\?"virt-launcher[^ ]* is invalid`)
+	podRefused      = regexp.MustCompile(`(?i)pods? \\?"virt-launcher[^ ]* is (forbidden|invalid).{0,300}`)
 	instanceRefused = regexp.MustCompile(`admission webhook .* denied the request|failed to render launch manifest`)
 )
 
@@ -150,7 +150,9 @@ func observe(t *testing.T, namespace string, record *launchers.Record) (usable b
 		case instanceRefused.MatchString(err.Error()):
 			t.Logf("%s/%s is left out: %v", namespace, record.Name, err)
 			return nil
-		case !podRefused.MatchString(err.Error()):
+		case podRefused.MatchString(err.Error()):
+			record.Refusal = podRefused.FindString(err.Error())
+		default:
 			return err
 		}
 		usable = true

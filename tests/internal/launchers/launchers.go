@@ -30,6 +30,8 @@ type Record struct {
 	Pods          []Pod             `json:"pods"`
 	// Charge is what a quota counts for the pods. CPU is in millicores.
 	Charge map[string]int64 `json:"charge"`
+	// Refusal is why Kubernetes made no pod.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // A Pod is the part of a real pod that a quota reads.
@@ -85,7 +87,7 @@ func (r *Record) Predict() (charge map[string]int64, refused bool) {
 func (r *Record) Check() error {
 	switch charge, refused := r.Predict(); {
 	case refused != (len(r.Pods) == 0):
-		return fmt.Errorf("%s on KubeVirt %s: %d pods were made, but a refusal is predicted: %t", r.Name, r.KubeVirt, len(r.Pods), refused)
+		return fmt.Errorf("%s on KubeVirt %s: %d pods were made, but a refusal is predicted: %t\n%s", r.Name, r.KubeVirt, len(r.Pods), refused, r.Refusal)
 	case !refused && !maps.Equal(r.Charge, charge):
 		return fmt.Errorf("%s on KubeVirt %s (-real +predicted):\n%s", r.Name, r.KubeVirt, cmp.Diff(r.Charge, charge))
 	}
