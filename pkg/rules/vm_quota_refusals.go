@@ -35,7 +35,11 @@ func checkPodsAccepted(in Input, m *object.Machine) []Finding {
 	}
 	breaches, unstated := in.PodRefusals(m)
 	for _, breach := range breaches {
-		add(outOfRange(m, breach))
+		if breach.Rule == launcher.PartialPage {
+			add(partialPage(m, breach))
+		} else {
+			add(outOfRange(m, breach))
+		}
 	}
 	// A LimitRange that is not known might fill in what is missing.
 	if in.Knows(object.KindLimitRange) {
@@ -44,6 +48,15 @@ func checkPodsAccepted(in Input, m *object.Machine) []Finding {
 		}
 	}
 	return findings
+}
+
+func partialPage(m *object.Machine, b launcher.Breach) Finding {
+	return Finding{
+		Field: m.SpecField + ".domain.memory.hugepages", Key: "partial page",
+		Problem: fmt.Sprintf("Kubernetes would refuse the pod: it requests %s of huge pages, which is no multiple of their size of %s",
+			object.FormatBytes(b.Request), object.FormatBytes(b.Bound)),
+		Remedy: "set the memory request to a multiple of that size",
+	}
 }
 
 func outOfRange(m *object.Machine, b launcher.Breach) Finding {

@@ -44,7 +44,7 @@ func (n *Namespace) fillDefaults(pod *Pod) {
 	}
 }
 
-// Rule is one of the ways in which a LimitRange refuses a pod.
+// Rule is one of the ways in which Kubernetes refuses the size of a pod.
 type Rule int
 
 // The rules.
@@ -54,9 +54,11 @@ const (
 	AboveRatio
 	// AboveDefault is a request above the limit that the container got from the LimitRange.
 	AboveDefault
+	// PartialPage is a request for huge pages that is no multiple of their size, which is the Bound. It needs no LimitRange.
+	PartialPage
 )
 
-// Breach is a reason for which a LimitRange refuses a pod.
+// Breach is a reason for which Kubernetes refuses a pod.
 type Breach struct {
 	LimitRange string
 	Rule       Rule
@@ -68,9 +70,12 @@ type Breach struct {
 	Bound int64
 }
 
-// Breaches lists why a namespace's LimitRanges refuse a pod.
+// Breaches lists why Kubernetes refuses a pod's size in a namespace.
 func (n *Namespace) Breaches(pod *Pod) []Breach {
 	var breaches []Breach
+	if pod.pageSize > 0 && pod.hugepages%pod.pageSize != 0 {
+		breaches = append(breaches, Breach{Rule: PartialPage, Resource: Memory, Request: pod.hugepages, Bound: pod.pageSize})
+	}
 	for i := range n.Ranges {
 		r := &n.Ranges[i]
 		if r.perPod {

@@ -71,6 +71,8 @@ type Pod struct {
 	containers []container
 	overhead   Amounts
 	extended   []extended
+	// hugepages is the memory that is taken in pages of pageSize bytes.
+	hugepages, pageSize int64
 }
 
 // sum is Kubernetes': the containers that run together, or the hungriest init container beside the sidecars.

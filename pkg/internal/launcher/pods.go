@@ -26,6 +26,7 @@ func (c *Cluster) Launcher(s Shape, namespace *Namespace) Pod {
 
 	pod := Pod{containers: append(make([]container, 0, 2), compute), overhead: c.RuntimeOverhead, extended: c.devices(&s)}
 	if hugepages > 0 {
+		pod.hugepages, pod.pageSize = hugepages, object.Quantity(s.hugepageSize).OrZero()
 		pod.extended = append(pod.extended, extended{name: "hugepages-" + s.hugepageSize, amount: hugepages})
 	}
 	c.addSupport(&pod, &s)
