@@ -8,14 +8,41 @@ linters:
   enable:
     - bodyclose # a leaked response holds a connection
     - copyloopvar
+    - depguard # the layers of docs/architecture.md
     - durationcheck
     - errorlint # wrapped errors defeat == and type assertions
+    - gocritic
     - misspell
     - nilnesserr
     - nolintlint
+    - revive
     - unconvert
     - usestdlibvars
   settings:
+    depguard:
+      rules:
+        pkg:
+          files: ["**/pkg/**", "!$test"]
+          deny:
+            - {pkg: github.com/harvester-guardrails/harvester-guardrails/cmd, desc: pkg imports nothing above it}
+            - {pkg: github.com/harvester-guardrails/harvester-guardrails/internal, desc: pkg imports nothing above it}
+            - {pkg: github.com/harvester-guardrails/harvester-guardrails/webhook, desc: pkg imports nothing above it}
+            - {pkg: k8s.io/client-go, desc: rules and the engine call no API server}
+        server:
+          files: ["**/webhook/**", "!$test"]
+          deny:
+            - {pkg: github.com/harvester-guardrails/harvester-guardrails/chart, desc: the server renders no chart}
+            - {pkg: helm.sh, desc: the server renders no chart}
+            - {pkg: k8s.io/apiserver, desc: the API server evaluates the policies}
+        cli:
+          files: ["**/cmd/guardrails/**", "!$test"]
+          deny:
+            - {pkg: github.com/harvester-guardrails/harvester-guardrails/webhook, desc: what the CLI shares with the server belongs in pkg or internal}
+        product:
+          files: ["**/pkg/**", "**/webhook/**", "**/cmd/guardrails*/**", "**/internal/audit/**", "!$test"]
+          deny:
+            - {pkg: github.com/harvester-guardrails/harvester-guardrails/internal/testkit, desc: the test kit is for tests}
+            - {pkg: kubevirt.io, desc: pkg/object has the fields that are read}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -10,8 +10,9 @@ SANDBOXES ?= $(shell nproc)
 TEST_MODULES = tests/contract tests/compat/apibreaks
 
 SANDBOX_PACKAGE = $(shell go list -m)/internal/testkit/sandbox
-# Prints each package but the one that needs KubeVirt, followed by what its tests import.
-LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./... | grep -v '^[^ ]*/tests/platform '
+CONCURRENCY = ./webhook/e2e/concurrency
+# Prints each package but that one and the one that needs KubeVirt, followed by what its tests import.
+LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./... | grep -v -e '^[^ ]*/e2e/concurrency ' -e '^[^ ]*/tests/platform '
 USES_SANDBOX = -e '/tests/e2e' -e '$(SANDBOX_PACKAGE) '
 
 help: ## List the targets
@@ -38,7 +39,8 @@ vulnerabilities: ## Look up what the two programs call in Go's vulnerability dat
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./cmd/...
 
 test: lint ## Run everything that CI runs
-	go test $$($(LIST_IMPORTS) | grep -v $(USES_SANDBOX) | cut -d ' ' -f 1)
+	go test -race $$($(LIST_IMPORTS) | grep -v $(USES_SANDBOX) | cut -d ' ' -f 1)
+	go test -race -timeout 30m $(CONCURRENCY)
 	go test -p $(SANDBOXES) -timeout 30m $$($(LIST_IMPORTS) | grep $(USES_SANDBOX) | cut -d ' ' -f 1)
 	for module in $(TEST_MODULES); do go test -C $$module ./... || exit; done
 
@@ -49,11 +51,11 @@ test-platform: ## Run the add-on beside the real KubeVirt programs in KUBEVIRT=D
 test-matrix: ## Run the end-to-end tests on each of KUBERNETES_VERSIONS
 	@for version in $(KUBERNETES_VERSIONS); do \
 		echo "Kubernetes $$version"; \
-		GUARDRAILS_KUBERNETES=$$version go test -count 1 -p $(SANDBOXES) -timeout 30m ./tests/e2e/... ./webhook/e2e/... ./cmd/guardrails/internal/policy/e2e || exit; \
+		GUARDRAILS_KUBERNETES=$$version go test -count 1 -p $(SANDBOXES) -timeout 30m ./pkg/rules ./tests/e2e/... $(CONCURRENCY) ./cmd/guardrails/internal/policy/e2e || exit; \
 	done
 
 soak: ## Run the concurrency tests with their full counts
-	GUARDRAILS_SOAK=1 go test -v -count 1 -p 1 -timeout 4h ./webhook/e2e/concurrency/...
+	GUARDRAILS_SOAK=1 go test -v -count 1 -p 1 -timeout 4h $(CONCURRENCY)
 
 fuzz: ## Run every fuzz target [FUZZTIME=1m each]
 	@targets=$$(grep -r --include '*_test.go' -oE '^func Fuzz\w*' . | sed -E 's|/[^/]*:func |:|'); \

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 // PVC is a ReadWriteMany block claim, as Harvester's disks are. An empty class means the default.
@@ -64,7 +65,7 @@ func Slim[T any](full T) object.Object {
 	if err := json.Unmarshal(encoded, &typeMeta); err != nil {
 		panic(err)
 	}
-	t, known := object.TypeFor(typeMeta.APIVersion, typeMeta.Kind)
+	t, known := rules.TypeFor(typeMeta.APIVersion, typeMeta.Kind)
 	if !known {
 		panic("unknown kind " + typeMeta.String())
 	}

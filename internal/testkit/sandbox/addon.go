@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -62,6 +63,9 @@ func NewAddon(t testing.TB, c *Cluster, options AddonOptions) *Addon {
 	t.Cleanup(func() {
 		a.Close()
 		for _, r := range a.Replicas {
+			if _, race, found := strings.Cut(r.Log(), "WARNING: DATA RACE"); found {
+				t.Errorf("%s had a data race:%.6000s", r, race)
+			}
 			if t.Failed() {
 				t.Logf("end of the log of %s:\n%s", r, tail(r.Log()))
 			}

@@ -52,6 +52,13 @@ const strictest = `rules:
 // securityRules must hold during an outage too.
 var securityRules = []string{"vm-host-access", "vm-network", "vm-storage-class"}
 
+// triedRules are those that the generator is written to break. For the others, see the denied updates among their cases.
+var triedRules = append([]string{
+	"vm-grace-period", "vm-reserved-memory", "pvc-single-writer", "vm-quota", "image-backend", "vm-migratable", "vm-cloud-init-password",
+}, securityRules...)
+
+var triedResources = []string{"virtualmachines", "virtualmachines/status", "virtualmachineinstances", "virtualmachineimages"}
+
 func testRandomUpdates(t *testing.T, r *recorder) {
 	cfg, hooks := must.Value(config.Parse([]byte(strictest))), compile(r.validating)
 	random := generator{rand.New(rand.NewPCG(1, 2))}
@@ -101,13 +108,13 @@ func testRandomUpdates(t *testing.T, r *recorder) {
 		t.Errorf("only %d updates started a VM and failed open", plainStarts)
 	}
 	for _, hook := range hooks {
-		if reached[hook.name] < 5 {
+		if hook.updates && slices.Contains(triedResources, hook.resource) && reached[hook.name] < 5 {
 			t.Errorf("only %d updates reached %s", reached[hook.name], hook.name)
 		}
 	}
-	for _, rule := range rules.All() {
-		if !rule.IsCEL() && denials[rule.ID] < 5 {
-			t.Errorf("only %d updates broke %s", denials[rule.ID], rule.ID)
+	for _, rule := range triedRules {
+		if denials[rule] < 5 {
+			t.Errorf("only %d updates broke %s", denials[rule], rule)
 		}
 	}
 }
@@ -169,9 +176,9 @@ var surroundings = func() (records []state.Record) {
 
 // A hook is a webhook's condition, compiled by the API server's own packages.
 type hook struct {
-	name, resource string
-	closed         bool
-	matcher        matchconditions.Matcher
+	name, resource  string
+	closed, updates bool
+	matcher         matchconditions.Matcher
 }
 
 type hooks []hook
@@ -186,6 +193,7 @@ func compile(webhooks []registrationv1.ValidatingWebhook) (compiled hooks) {
 		evaluator := compiler.CompileCondition(conditions, plugincel.OptionalVariableDeclarations{}, environment.StoredExpressions)
 		compiled = append(compiled, hook{
 			name: shortName(webhook.Name), resource: webhook.Rules[0].Resources[0], closed: *webhook.FailurePolicy == registrationv1.Fail,
+			updates: slices.Contains(webhook.Rules[0].Operations, registrationv1.Update),
 			matcher: matchconditions.NewMatcher(evaluator, new(registrationv1.Fail), "webhook", "validating", webhook.Name),
 		})
 	}
@@ -204,7 +212,7 @@ func (h hooks) match(ctx context.Context, req request) (called []string, closed 
 	attributes := must.Value(admission.NewVersionedAttributes(admission.NewAttributesRecord(obj, old, kind, obj.GetNamespace(), obj.GetName(),
 		resource, req.subresource, admission.Update, &metav1.UpdateOptions{}, false, &user.DefaultInfo{Name: "someone"}), kind, nil))
 	for _, hook := range h {
-		if hook.resource != strings.TrimSuffix(resource.Resource+"/"+req.subresource, "/") {
+		if !hook.updates || hook.resource != strings.TrimSuffix(resource.Resource+"/"+req.subresource, "/") {
 			continue
 		}
 		result := hook.matcher.Match(ctx, attributes, nil, nil)

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
@@ -196,6 +197,24 @@ func FuzzDecode(f *testing.F) {
 		}
 		if again, decodeErr := Decode(data); err != nil || decodeErr != nil || len(again.Entries) != len(ledger.Entries) {
 			t.Errorf("a ledger that was read cannot be written and read again: %v, %v", err, decodeErr)
+		}
+	})
+}
+
+func TestHoldsAnyExclusiveKey(t *testing.T) {
+	address, other := object.Exclusive{Type: "address", Key: "lan/10.0.0.1"}, object.Exclusive{Type: "port", Key: "lan/10.0.0.1"}
+	ledger := &Ledger{}
+	for _, key := range []object.Exclusive{address, other} {
+		ledger.add(Entry{Write: Write{Kind: object.KindVM, Name: "a"}, Claims: Claims{Claims: state.Claims{Exclusive: []object.Exclusive{key}}}})
+	}
+	stored := must.Value(Decode(must.Value(ledger.Encode())))
+	state.New().Read("ns", func(view *state.View) {
+		(&round{namespaceLedger: &namespaceLedger{}}).assume(view, stored.Entries, time.Minute)
+		want := []state.KeyHolder{{Ref: object.Ref{Kind: object.KindVM, Namespace: "ns", Name: "a"}, Reserved: true, ReservedFor: time.Minute}}
+		for key, want := range map[object.Exclusive][]state.KeyHolder{address: want, other: want, {Type: "address", Key: "lan/10.0.0.2"}: nil} {
+			if diff := cmp.Diff(want, view.KeyHolders(key)); diff != "" {
+				t.Errorf("%v: %s", key, diff)
+			}
 		}
 	})
 }

@@ -1,4 +1,3 @@
-// Package rules_test sends the fixtures through a real API server, to the add-on as Helm installs it.
 package rules_test
 
 import (
@@ -15,21 +14,21 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/internal/fixtures"
 )
 
-func TestRules(t *testing.T) {
+// TestServer sends every case through a real API server, to the add-on as Helm installs it.
+func TestServer(t *testing.T) {
 	cluster := sandbox.New(t, sandbox.Options{})
-	cases := fixtures.All()
+	cases := All()
 	// Much of what the cases start from breaks a rule, so it is stored first.
 	storeAll(t, cluster, cases)
 	must.Succeed(t, cluster.Apply(t.Context(), celObjects))
-	config := strings.Replace(fixtures.Config(cases...), "tenants: [", "tenants: ["+celTenant+", ", 1)
+	config := strings.Replace(Config(cases...), "tenants: [", "tenants: ["+celTenant+", ", 1)
 	addon := sandbox.NewAddon(t, cluster, sandbox.AddonOptions{Replicas: 1, Release: sandbox.Release{Values: "config: " + config}})
 
 	var golden golden
 	pending := slices.Clone(cases)
-	for settings := (fixtures.Settings{}); ; {
+	for settings := (Settings{}); ; {
 		for _, c := range pending {
 			if c.Cluster == settings {
 				t.Run(c.String(), func(t *testing.T) {
@@ -39,7 +38,7 @@ func TestRules(t *testing.T) {
 				})
 			}
 		}
-		if pending = slices.DeleteFunc(pending, func(c fixtures.Case) bool { return c.Cluster == settings }); len(pending) == 0 {
+		if pending = slices.DeleteFunc(pending, func(c Case) bool { return c.Cluster == settings }); len(pending) == 0 {
 			break
 		}
 		// A replica that has just started is sure to know the Settings, even those that change no verdict.
@@ -54,15 +53,15 @@ func TestRules(t *testing.T) {
 
 var webhookPrefix = regexp.MustCompile(`^admission webhook "[a-z.-]+" denied the request: `)
 
-func verify(t *testing.T, c fixtures.Case, got reply) {
-	verdict, lines := fixtures.Allow, got.warnings
+func verify(t *testing.T, c Case, got reply) {
+	verdict, lines := Allow, got.warnings
 	switch {
 	case got.status.Code == http.StatusTooManyRequests:
-		verdict = fixtures.Retry
+		verdict = Retry
 	case got.status.Code != 0:
-		verdict = fixtures.Deny
+		verdict = Deny
 	case len(got.warnings) > 0:
-		verdict = fixtures.Warn
+		verdict = Warn
 	}
 	if !verdict.Admits() {
 		lines = strings.Split(webhookPrefix.ReplaceAllString(got.status.Message, ""), " | ")
@@ -72,8 +71,8 @@ func verify(t *testing.T, c fixtures.Case, got reply) {
 		}
 	}
 	want, exact := c.Want, must.Value(c.Judge()).Lines
-	if want.Verdict == fixtures.Audit {
-		want, exact = fixtures.Want{Verdict: fixtures.Allow}, nil
+	if want.Verdict == Audit {
+		want, exact = Want{Verdict: Allow}, nil
 	}
 	must.Succeed(t, want.Check(verdict, lines))
 	if !slices.Equal(lines, exact) {
@@ -81,16 +80,16 @@ func verify(t *testing.T, c fixtures.Case, got reply) {
 	}
 	if c.Grace != nil {
 		vm := must.Value(object.KindVM.Type().Decode(got.body))
-		if seconds := *cmp.Or(object.NewMachine(vm).Spec.TerminationGracePeriodSeconds, new(fixtures.Unset)); seconds != *c.Grace {
+		if seconds := *cmp.Or(object.NewMachine(vm).Spec.TerminationGracePeriodSeconds, new(Unset)); seconds != *c.Grace {
 			t.Errorf("the stored grace period is %d, want %d", seconds, *c.Grace)
 		}
 	}
 }
 
 // kubectl shows only the causes, so each must be a whole line of the message.
-func verifyStatus(t *testing.T, verdict fixtures.Verdict, status metav1.Status, lines []string) {
+func verifyStatus(t *testing.T, verdict Verdict, status metav1.Status, lines []string) {
 	details := cmp.Or(status.Details, &metav1.StatusDetails{})
-	if verdict == fixtures.Retry {
+	if verdict == Retry {
 		if status.Reason != metav1.StatusReasonTooManyRequests || details.RetryAfterSeconds < 1 {
 			t.Errorf("no client would retry: %+v", status)
 		}

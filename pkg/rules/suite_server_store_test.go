@@ -14,7 +14,6 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/internal/fixtures"
 )
 
 const tenantRole = `
@@ -22,11 +21,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: tenant}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
-subjects: [{kind: User, name: ` + fixtures.Tenant + "}]"
+subjects: [{kind: User, name: ` + Tenant + "}]"
 
-func storeAll(t *testing.T, cluster *sandbox.Cluster, cases []fixtures.Case) {
+func storeAll(t *testing.T, cluster *sandbox.Cluster, cases []Case) {
 	must.Succeed(t, cluster.Apply(t.Context(), tenantRole))
-	must.Succeed(t, store(t.Context(), cluster, fixtures.Shared()))
+	must.Succeed(t, store(t.Context(), cluster, Shared()))
 	errs, slots := make([]error, len(cases)), make(chan struct{}, 8)
 	var wg sync.WaitGroup
 	for i, c := range cases {
@@ -46,7 +45,7 @@ func storeAll(t *testing.T, cluster *sandbox.Cluster, cases []fixtures.Case) {
 func store(ctx context.Context, cluster *sandbox.Cluster, objects []client.Object) error {
 	for _, quotas := range []bool{false, true} {
 		for _, obj := range objects {
-			if wanted := fixtures.Unstructured(obj); (object.Kind(wanted.GetKind()) == object.KindQuota) == quotas {
+			if wanted := Unstructured(obj); (object.Kind(wanted.GetKind()) == object.KindQuota) == quotas {
 				if err := create(ctx, cluster, wanted); err != nil {
 					return err
 				}
@@ -89,7 +88,7 @@ func adopt(ctx context.Context, cluster *sandbox.Cluster, obj *unstructured.Unst
 	return nil
 }
 
-func applySettings(t *testing.T, cluster *sandbox.Cluster, settings fixtures.Settings) {
+func applySettings(t *testing.T, cluster *sandbox.Cluster, settings Settings) {
 	for _, setting := range settings.HarvesterSettings() {
 		must.Succeed(t, cluster.Apply(t.Context(), string(build.JSON(setting))))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"path"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,7 +16,7 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/internal/fixtures"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 type request struct {
@@ -31,14 +32,14 @@ type reply struct {
 	body     []byte
 }
 
-func requestOf(c fixtures.Case) request {
+func requestOf(c Case) request {
 	switch {
 	case c.New == nil:
-		return request{verb: http.MethodDelete, user: c.User, object: fixtures.Unstructured(c.Old)}
+		return request{verb: http.MethodDelete, user: c.User, object: Unstructured(c.Old)}
 	case c.Old == nil:
-		return request{verb: http.MethodPost, user: c.User, object: fixtures.Unstructured(c.New)}
+		return request{verb: http.MethodPost, user: c.User, object: Unstructured(c.New)}
 	}
-	return request{verb: http.MethodPut, user: c.User, object: fixtures.Unstructured(c.New), status: c.Status}
+	return request{verb: http.MethodPut, user: c.User, object: Unstructured(c.New), status: c.Status}
 }
 
 // send goes below the usual clients, which would hide a 429 by retrying.
@@ -77,11 +78,17 @@ func (r request) send(ctx context.Context, cluster *sandbox.Cluster) (reply, err
 
 func (r request) path() string {
 	resource, _ := meta.UnsafeGuessKindToResource(r.object.GroupVersionKind())
+	if t, known := rules.TypeFor(r.object.GetAPIVersion(), r.object.GetKind()); known {
+		resource = t.Resource
+	}
 	root := "/apis"
 	if resource.Group == "" {
 		root = "/api"
 	}
-	parts := []string{root, r.object.GetAPIVersion(), "namespaces", r.object.GetNamespace(), resource.Resource}
+	parts := []string{root, r.object.GetAPIVersion(), resource.Resource}
+	if namespace := r.object.GetNamespace(); namespace != "" {
+		parts = slices.Insert(parts, 2, "namespaces", namespace)
+	}
 	if r.verb != http.MethodPost {
 		parts = append(parts, r.object.GetName())
 	}

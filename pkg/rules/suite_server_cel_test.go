@@ -9,7 +9,6 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
-	"github.com/harvester-guardrails/harvester-guardrails/tests/internal/fixtures"
 )
 
 // The API server reports one policy's denial only, so each pod below breaks one rule.
@@ -32,12 +31,12 @@ const (
 // addCELDenials is for the wording alone; cmd/guardrails/internal/policy/e2e has the CEL rules' cases.
 func addCELDenials(t *testing.T, cluster *sandbox.Cluster, golden *golden) {
 	for _, c := range []struct{ rule, name, verb, user, manifest string }{
-		{"promote-cidr", "another pod CIDR", http.MethodPut, fixtures.Harvester, strings.Replace(managedChart, "10.52", "10.99", 1)},
-		{"deletion-protection", "a protected claim", http.MethodDelete, fixtures.Tenant, protectedClaim},
-		{"vmimage-provisioners", "an unlisted backend", http.MethodPost, fixtures.Tenant, cdiImage},
-		{"workload-limits", "too much CPU and no memory limit", http.MethodPost, fixtures.Tenant, strings.Replace(compliantPod, "cpu: 1, memory: 1Gi", "cpu: 4", 1)},
-		{"workload-labels", "no team", http.MethodPost, fixtures.Tenant, strings.Replace(compliantPod, "team:", "app:", 1)},
-		{"workload-seccomp", "unconfined", http.MethodPost, fixtures.Tenant, strings.Replace(compliantPod, "RuntimeDefault", "Unconfined", 1)},
+		{"promote-cidr", "another pod CIDR", http.MethodPut, Harvester, strings.Replace(managedChart, "10.52", "10.99", 1)},
+		{"deletion-protection", "a protected claim", http.MethodDelete, Tenant, protectedClaim},
+		{"vmimage-provisioners", "an unlisted backend", http.MethodPost, Tenant, cdiImage},
+		{"workload-limits", "too much CPU and no memory limit", http.MethodPost, Tenant, strings.Replace(compliantPod, "cpu: 1, memory: 1Gi", "cpu: 4", 1)},
+		{"workload-labels", "no team", http.MethodPost, Tenant, strings.Replace(compliantPod, "team:", "app:", 1)},
+		{"workload-seccomp", "unconfined", http.MethodPost, Tenant, strings.Replace(compliantPod, "RuntimeDefault", "Unconfined", 1)},
 	} {
 		// The API server loads policies in its own time.
 		sandbox.Await(t, func(ctx context.Context) error {
