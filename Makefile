@@ -70,6 +70,7 @@ bench: ## Run the benchmarks [ARGS=...]
 
 generate: ## Rewrite the generated files
 	go run ./tools/generate
+	go test -count 1 ./pkg/rules -run TestServer -update
 
 dist: ## Build the release in dist/ [ARGS=...]
 	go run ./tools/dist $(ARGS)

@@ -49,6 +49,6 @@ func (g golden) compare(t *testing.T) {
 		must.Succeed(t, os.WriteFile(path, []byte(got), 0o600))
 	}
 	if diff := cmp.Diff(string(must.Value(os.ReadFile(path))), got); diff != "" {
-		t.Errorf("read the new wording as a tenant would, then run this test with -update (-%s +now):\n%s", path, diff)
+		t.Errorf("read the new wording as a tenant would, then run make generate (-%s +now):\n%s", path, diff)
 	}
 }

@@ -108,7 +108,7 @@ func (v *View) Reservers(m *object.Machine, line Line) (names []string, left tim
 	for name, reservations := range v.reserved {
 		stored := v.ns.workloadCharges(name)
 		for _, r := range reservations {
-			adds := podCharges(slices.Concat(stored, r.Pods)).under(q, b) > stored.under(q, b) ||
+			adds := slices.Concat(stored, r.Pods).under(q, b) > stored.under(q, b) ||
 				slices.ContainsFunc(r.Templates, func(template object.Storage) bool {
 					others := v.ns.templates(template.Claim, m.Name)
 					return v.ns.claimCharges(template.Claim, append(others, template)).under(q, b) > v.ns.claimCharges(template.Claim, others).under(q, b)

@@ -88,10 +88,10 @@ func (b *bench) measureWrites(ctx context.Context, name string) error {
 		return nil
 	}
 	var all []*kubevirtv1.VirtualMachine
-	prepare := func(n int, make func(string) *kubevirtv1.VirtualMachine) (create func(int) error) {
+	prepare := func(n int, newVM func(string) *kubevirtv1.VirtualMachine) (create func(int) error) {
 		first := len(all)
 		for range n {
-			all = append(all, make(large))
+			all = append(all, newVM(large))
 		}
 		return func(i int) error { return b.cluster.Client.Create(ctx, all[first+i]) }
 	}

@@ -19,11 +19,11 @@ func main() {
 	examples := flag.String("examples", "examples", "folder that holds the manifests")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	err := run(ctx, *examples, os.Stdout)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
+	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)

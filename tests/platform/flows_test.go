@@ -25,13 +25,12 @@ type flow struct {
 	harvester harvesterUse
 }
 
-// harvesterUse says whether a flow passes through Harvester's webhook.
+// harvesterUse says whether a flow passes through Harvester's webhook. By default it does if that is given.
 type harvesterUse int
 
 const (
-	ifGiven harvesterUse = iota
 	// never is for VMs of an instancetype, which Harvester refuses because they state no memory.
-	never
+	never harvesterUse = iota + 1
 	// needed is for flows about Harvester's mutation, which do not exist without it.
 	needed
 )

@@ -70,7 +70,7 @@ var lifecycleFlows = []flow{
 	{name: "running-field", run: func(s *scene) {
 		s.ampleQuota()
 		vm := s.vm("a")
-		vm.Spec.RunStrategy, vm.Spec.Running = nil, new(false) //nolint:staticcheck // deprecated, and still in use
+		vm.Spec.RunStrategy, vm.Spec.Running = nil, new(false)
 		s.create(vm.Obj())
 		s.shows("a", kubevirtv1.VirtualMachineStatusStopped)
 		s.start("a")

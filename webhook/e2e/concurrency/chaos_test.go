@@ -168,17 +168,17 @@ func (h *harness) injectFaults(t *testing.T, d *dice, checkHistory, someRequests
 		must.Succeed(t, h.RestoreEtcd(t.Context(), snapshot))
 	}
 	// The slow faults come once for each seed.
-	slow := []func(*sandbox.Replica){restartAPIServer, partition, restore}
+	faults := []func(*sandbox.Replica){restartAPIServer, partition, restore}
 	for range scaled(1, 3) {
-		faults := append(slow, kill, kill,
+		faults = append(faults, kill, kill,
 			delay("virtualmachines"), delay("virtualmachineinstances"), delay("configmaps"), delay(sandbox.AllResources))
-		slow = nil
 		d.source.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 		for _, fault := range faults {
 			someRequests()
 			fault(h.Replicas[d.roll(len(h.Replicas))])
 			must.Succeed(t, h.AwaitEnforcing(t.Context()))
 		}
+		faults = nil
 	}
 	someRequests()
 }

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// NamePrefix, followed by a namespace's UID, names its ledger.
+	// NamePrefix and a namespace's UID make the name of its ledger.
 	NamePrefix = "ledger-"
 	// Label is on every ledger. Its value is the namespace's name.
 	Label = "guardrails.harvesterhci.io/ledger"

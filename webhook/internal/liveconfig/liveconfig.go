@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	// Name is the ConfigMap that the chart writes, and Key its document.
+	// Name is the ConfigMap that the chart writes.
 	Name = "harvester-guardrails"
-	Key  = "config.yaml"
+	// Key holds its document.
+	Key = "config.yaml"
 	// lastGoodName lets a replica that starts under a bad document agree with those that were running.
 	lastGoodName = Name + "-last-good"
 

@@ -48,7 +48,8 @@ func (e *examination) caBundle(ctx context.Context) error {
 	}
 	switch {
 	case strings.Contains(e.callFailure, "x509:"):
-		e.report(Fail, e.certificateRemedy(), "the API server does not trust the served certificate: %s", e.callFailure[strings.Index(e.callFailure, "x509:"):])
+		_, why, _ := strings.Cut(e.callFailure, "x509:")
+		e.report(Fail, e.certificateRemedy(), "the API server does not trust the served certificate: x509:%s", why)
 	case len(e.served) > 0:
 		e.otherwise("every caBundle verifies the certificate served at %s", e.Address)
 	case e.answered:
