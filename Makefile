@@ -11,8 +11,8 @@ TEST_MODULES = tests/contract tests/compat/apibreaks
 
 SANDBOX_PACKAGE = $(shell go list -m)/internal/testkit/sandbox
 CONCURRENCY = ./webhook/e2e/concurrency
-# Prints each package but that one and the one that needs KubeVirt, followed by what its tests import.
-LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./... | grep -v -e '^[^ ]*/e2e/concurrency ' -e '^[^ ]*/tests/platform '
+# Prints each package but the concurrent ones and the one that needs KubeVirt, followed by what its tests import.
+LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./... | grep -v -e '^[^ ]*/e2e/concurrency ' -e '^[^ ]*/certs ' -e '^[^ ]*/tests/platform '
 USES_SANDBOX = -e '/tests/e2e' -e '$(SANDBOX_PACKAGE) '
 
 help: ## List the targets
@@ -40,7 +40,8 @@ vulnerabilities: ## Look up what the two programs call in Go's vulnerability dat
 
 test: lint ## Run everything that CI runs
 	go test -race $$($(LIST_IMPORTS) | grep -v $(USES_SANDBOX) | cut -d ' ' -f 1)
-	go test -race -timeout 30m $(CONCURRENCY)
+	go test -race ./pkg/rules -skip 'TestServer|TestCLI'
+	go test -race -p 1 -timeout 30m $(CONCURRENCY) ./webhook/internal/certs
 	go test -p $(SANDBOXES) -timeout 30m $$($(LIST_IMPORTS) | grep $(USES_SANDBOX) | cut -d ' ' -f 1)
 	for module in $(TEST_MODULES); do go test -C $$module ./... || exit; done
 

@@ -22,7 +22,9 @@ func (c *components) configMapFeed(ledgers *ledger.Manager) cache.Feed {
 		}
 		ledgers.Replace(list.Items)
 		c.config.Reload()
-		events, err := configMaps.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(cache.WatchSeconds())})
+		events, err := configMaps.Watch(ctx, metav1.ListOptions{
+			ResourceVersion: list.ResourceVersion, AllowWatchBookmarks: true, TimeoutSeconds: new(cache.WatchSeconds()),
+		})
 		if err != nil {
 			return err
 		}
@@ -33,8 +35,10 @@ func (c *components) configMapFeed(ledgers *ledger.Manager) cache.Feed {
 			if !ok {
 				return apierrors.FromObject(event.Object)
 			}
-			c.config.Observe(configMap)
-			ledgers.Observe(configMap, event.Type == watch.Deleted)
+			if watching(); event.Type != watch.Bookmark {
+				c.config.Observe(configMap)
+				ledgers.Observe(configMap, event.Type == watch.Deleted)
+			}
 		}
 		return nil
 	}

@@ -1,7 +1,7 @@
 {{- $common := dict "root" . "sideEffects" "None" "failurePolicy" "Ignore" "version" "v1" "scope" "Namespaced" "maxSeconds" 3 }}
-{{- $grace := "spec.?template.?spec.?terminationGracePeriodSeconds.hasValue()" }}
+{{- $rules := .Files.Get "rules.yaml" | fromYaml }}
 {{- $system := include "guardrails.policies.installedIn" (dict "namespace" .Release.Namespace "kubevirtNamespace" .Values.kubevirtNamespace) | splitList " " }}
-{{- $system = concat $system (list "harvester-system" "longhorn-system" "forklift" "rancher-vcluster" "suse-observability") | uniq }}
+{{- $system = concat $system $rules.platformNamespaces | uniq }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -16,7 +16,7 @@ metadata:
 webhooks:
   {{- include "guardrails.webhook" (merge (dict
     "name" "grace-period" "path" "/mutate/grace-period" "group" "kubevirt.io" "resources" (list "virtualmachines") "operations" (list "CREATE" "UPDATE")
-    "condition" (printf "!object.?%s && !object.?spec.?preference.hasValue() &&\n(oldObject == null || oldObject.?%s) && !object.?metadata.?deletionTimestamp.hasValue()" $grace $grace)
+    "condition" $rules.mutations.gracePeriod
   ) $common) | nindent 2 }}
   {{- /* The API server tries every webhook on every write, so tenants that are told by one label share one. */}}
   {{- $webhooks := dict }}
@@ -38,11 +38,12 @@ webhooks:
       {{- end }}
     {{- end }}
   {{- end }}
+  {{- /* Past a few, one for every namespace costs less. The server finds the tenant anyway. */}}
+  {{- if gt (len $webhooks) 8 }}{{ $webhooks = dict "all" (dict "name" "cpu-request" "all" (list)) }}{{ end }}
   {{- range $webhooks }}
   {{- include "guardrails.webhook" (merge (dict
     "name" .name "path" "/mutate/cpu-request" "group" "" "resources" (list "pods") "operations" (list "CREATE")
-    "condition" (printf "!(request.namespace in %s) && !request.namespace.matches('^(kube|cattle|fleet)-') &&\nobject.?metadata.?labels[?'kubevirt.io'].orValue('') != 'virt-launcher'"
-      (toJson $system))
+    "condition" (replace "$SYSTEM_NAMESPACES" (toJson $system) $rules.mutations.cpuRequest)
   ) $common) | nindent 2 }}
     # Another webhook may add a sidecar after this one has run.
     reinvocationPolicy: IfNeeded

@@ -46,8 +46,8 @@ type Auditor struct {
 	withQuota   map[string]bool
 	// lacking names what the upgrade answer needed and did not have.
 	lacking map[string]bool
-	// singleReplica has the PVCs with one replica, and reported those that a blocker already names.
-	singleReplica, reported map[object.Ref]bool
+	// singleReplica has the PVCs with one replica.
+	singleReplica map[object.Ref]bool
 }
 
 // New starts an audit. The store must already hold the objects that will be shown to it.
@@ -56,7 +56,7 @@ func New(cfg *config.Config, store *state.Store, now time.Time) *Auditor {
 		config: cfg, store: store,
 		report: Report{Time: now, Objects: map[object.Kind]int{}, Findings: []Finding{}, Upgrade: Upgrade{Blockers: []Blocker{}}},
 		counts: map[Count]int{}, unevaluated: map[Unevaluated]int{}, withQuota: map[string]bool{},
-		lacking: map[string]bool{}, singleReplica: map[object.Ref]bool{}, reported: map[object.Ref]bool{},
+		lacking: map[string]bool{}, singleReplica: map[object.Ref]bool{},
 	}
 }
 

@@ -87,7 +87,7 @@ type Upgrade struct {
 	Unknown  int       `json:"unknown"`
 	Lacking  []string  `json:"lacking,omitempty"`
 	Blockers []Blocker `json:"blockers"`
-	// Volumes are the PVCs with one replica that no blocker names, as namespace/name.
+	// Volumes are the PVCs with one replica, as namespace/name. Stopping their VMs does not help.
 	Volumes []string `json:"volumes,omitempty"`
 	// Stops says that Harvester is set to stop the VMs that cannot migrate, instead of refusing the upgrade.
 	Stops bool `json:"stops,omitempty"`

@@ -72,7 +72,6 @@ func (a *Auditor) obstacles(view *state.View, m *object.Machine) (reasons, unkno
 		case disk.Planned:
 		case a.replicas(view, pvc, storage) == 1:
 			reasons = append(reasons, fmt.Sprintf("PVC %q has one replica, which is lost to the VM while that node restarts", disk.Claim))
-			a.reported[pvc] = true
 		case !described && !view.Knows(object.KindPVC):
 			unknown = append(unknown, "the PVCs")
 		case described && a.Site.replicas == nil && !view.Knows(object.KindStorageClass):
@@ -123,7 +122,7 @@ func (a *Auditor) finishUpgrade(upgrade *Upgrade) {
 		a.singleReplica[pvc] = count == 1
 	}
 	for pvc, single := range a.singleReplica {
-		if single && !a.reported[pvc] && !a.singleNode() {
+		if single && !a.singleNode() {
 			upgrade.Volumes = append(upgrade.Volumes, pvc.Namespace+"/"+pvc.Name)
 		}
 	}

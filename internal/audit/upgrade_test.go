@@ -70,7 +70,8 @@ func TestWhatIsInTheWayOfAnUpgrade(t *testing.T) {
 		for _, blocker := range upgrade.Blockers {
 			reasons = append(reasons, blocker.Reasons...)
 		}
-		if len(reasons) != min(len(c.reason), 1) || !strings.Contains(strings.Join(reasons, ""), c.reason) || upgrade.Unknown+len(upgrade.Volumes) > 0 {
+		if len(reasons) != min(len(c.reason), 1) || !strings.Contains(strings.Join(reasons, ""), c.reason) || upgrade.Unknown > 0 ||
+			len(upgrade.Volumes) != strings.Count(c.reason, "one replica") {
 			t.Errorf("%s: got %+v, want the reason %q", name, upgrade, c.reason)
 		}
 	}

@@ -90,9 +90,19 @@ func Profile(cfg *config.Config, view *state.View, namespace string) *config.Pro
 	return cfg.For(namespace, labels)
 }
 
+func (r *Request) profile(cfg *config.Config, view *state.View) *config.Profile {
+	switch {
+	case r.kind == object.KindNamespace:
+		return cfg.For(r.meta.Name, r.meta.Labels)
+	case r.meta.Namespace == "" && !rules.TypeOf(r.kind).Namespaced:
+		return cfg.TopLevel()
+	}
+	return Profile(cfg, view, r.meta.Namespace)
+}
+
 // Judge runs every Go rule. The view must be of the request's namespace.
 func Judge(cfg *config.Config, view *state.View, request *Request, now time.Time) Verdict {
-	profile := Profile(cfg, view, request.Namespace())
+	profile := request.profile(cfg, view)
 	verdict := Verdict{Tenant: profile.Tenant}
 	if request.exempt() {
 		return verdict

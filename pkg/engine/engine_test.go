@@ -163,3 +163,19 @@ func TestOnlyPassingConflictsAreWorthARetry(t *testing.T) {
 		}
 	})
 }
+
+func TestTheTenantOfAnObjectWithoutANamespace(t *testing.T) {
+	cfg := parse("tenants: [{name: lab, namespaceSelector: {matchLabels: {lab: 'true'}}}, {name: rest, namespaceSelector: {}}]")
+	for want, obj := range map[string]object.Object{
+		"lab":  &object.Namespace{Meta: object.Meta{Name: "new", Labels: map[string]string{"lab": "true"}}},
+		"rest": &object.Namespace{Meta: object.Meta{Name: "new"}},
+		"":     &object.StorageClass{Meta: object.Meta{Name: "fast"}},
+	} {
+		request := engine.NewRequest(obj, nil)
+		clusterOf().Read(request.Namespace(), func(view *state.View) {
+			if got := engine.Judge(cfg, view, request, time.Time{}).Tenant; got != want {
+				t.Errorf("%s belongs to %q, want %q", obj.Kind(), got, want)
+			}
+		})
+	}
+}

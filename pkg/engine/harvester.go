@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,6 +26,9 @@ func mutate(cluster *state.Cluster, vm, old *object.VM) {
 	if cpu := &spec.Domain.CPU; !cluster.HarvesterBefore(7) {
 		cpu.Cores, cpu.Sockets, cpu.Threads = cmp.Or(cpu.Cores, 1), cmp.Or(cpu.Sockets, 1), cmp.Or(cpu.Threads, 1)
 	}
+	// Harvester rewrites the node affinity, and keeps no term that has only matchFields.
+	required := &spec.Affinity.NodeAffinity.Required
+	required.Terms = slices.DeleteFunc(required.Terms, func(term object.NodeTerm) bool { return len(term.MatchExpressions) == 0 })
 	// Whatever strategy a halted VM is given, it gets the one that it last ran with.
 	if old != nil && old.Halted() && !vm.Halted() && vm.Spec.Running == nil {
 		vm.Spec.RunStrategy = cmp.Or(vm.Annotations["harvesterhci.io/vmRunStrategy"], "RerunOnFailure")
@@ -103,7 +107,7 @@ func overcommit(cluster *state.Cluster, annotations map[string]string, domain *o
 		reserved = 100 * object.Mi
 	}
 	memory, size := domain.GuestMemory(), limit
-	hotplug := strings.EqualFold(annotations[object.AnnotationHotplug], "true")
+	hotplug := strings.EqualFold(annotations[object.AnnotationHotplug], "true") && !cluster.HarvesterBefore(6)
 	if hotplug && memory.Guest != "" {
 		size = memory.Guest.OrZero()
 	}

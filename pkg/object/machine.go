@@ -26,8 +26,6 @@ type Machine struct {
 	// The revisions take the place of those two, once KubeVirt has made them.
 	InstancetypeRevision, PreferenceRevision RevisionRef
 
-	// RestartRequired says that KubeVirt applies no more of this VM's edits to its running instance.
-	RestartRequired bool
 	// Live is what a VMI's status says. It is zero for a VM.
 	Live LiveStatus
 
@@ -87,7 +85,6 @@ func machineOfVM(vm *VM) *Machine {
 	m.setSpec(template.Spec)
 	m.Instancetype, m.InstancetypeRevision = vm.Spec.Instancetype.resolve(vm.Namespace, KindInstancetype, KindClusterInstancetype, vm.Status.Instancetype)
 	m.Preference, m.PreferenceRevision = vm.Spec.Preference.resolve(vm.Namespace, KindPreference, KindClusterPreference, vm.Status.Preference)
-	m.RestartRequired = conditionOf(vm.Status.Conditions, "RestartRequired").Status == "True"
 	m.Templates, m.TemplatesError = vm.claimTemplates()
 	m.Planned = make([]Storage, len(m.Templates))
 	for i, template := range m.Templates {

@@ -1,6 +1,11 @@
 package object
 
+import "slices"
+
 const strategyHalted = "Halted"
+
+// idleStatuses are those that KubeVirt can show for a VM without an instance.
+var idleStatuses = []string{"Stopped", "CrashLoopBackOff", "Provisioning", "DataVolumeError"}
 
 func (vm *VM) strategy() string {
 	switch {
@@ -40,7 +45,7 @@ func (vm *VM) runs() bool {
 	case "RerunOnFailure":
 		// A crashed instance keeps its share until KubeVirt has queued the one Start that brings it back. Without an
 		// instance or a request, it starts by itself only until the status has caught up with the strategy.
-		idle := stopped || vm.Status.PrintableStatus == "CrashLoopBackOff"
+		idle := slices.Contains(idleStatuses, vm.Status.PrintableStatus)
 		return vm.Status.Created || !idle || vm.Status.RunStrategy != strategy
 	default:
 		// This includes a finished Once, which starts again, unasked, when its instance is deleted.

@@ -50,7 +50,7 @@ func checkMigratable(in Input, m *object.Machine, _ *noSettings) []Finding {
 	o.addDevicesAndPins()
 	foreseen = foreseen || slices.ContainsFunc(o.findings, func(f Finding) bool { return f.Key == "device" })
 	// No update causes the condition, and one that removes its cause must not be refused for it.
-	if condition := in.Immobile(m.Name); condition != nil && !foreseen && in.Previous.Machine == nil {
+	if condition := in.Immobile(m.Name); condition != nil && (!foreseen || m.Kind == object.KindVMI) && in.Previous.Machine == nil {
 		o.findings = append(o.findings, Finding{
 			Field: "status.conditions", Key: "condition",
 			Problem: fmt.Sprintf("KubeVirt reports that the running instance cannot migrate, for reason %s: %s", quote(condition.Reason), quote(condition.Message)),

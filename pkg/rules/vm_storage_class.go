@@ -69,7 +69,7 @@ func checkDiskClass(in Input, m *object.Machine, s *storageClassSettings, disk o
 	if image, generated := in.ImageOfClass(class); generated {
 		// A restored or imported image may name the cluster's default class, whatever that is, and still be on Longhorn v1.
 		named := in.Cluster().Class(image.Class)
-		fellBack = named != nil && named.DataEngine != "v1"
+		fellBack = named != nil && (named.DataEngine != "v1" || image.Restored && image.Class == in.Cluster().DefaultClass)
 		// The class decides what the disk holds, whatever the annotation says.
 		images = append(images, image.Namespace+"/"+image.Name)
 		class, shown = image.Class, fmt.Sprintf("an image made from storage class %s", quote(image.Class))

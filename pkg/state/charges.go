@@ -116,7 +116,7 @@ func (ns *namespace) launcherPods(kind object.Kind, name string, r *running, sha
 	kubevirt := ns.cluster.launcher
 	pods := []launcher.Pod{kubevirt.Launcher(shape, &ns.launcher)}
 	if vmi := lookup[machine](ns, object.KindVMI, name); kind == object.KindVM && vmi != nil && vmi.running != nil {
-		if grown, larger := kubevirt.Hotplugged(vmi.running.shape, vmi.running.room, shape, r.restartRequired); larger {
+		if grown, larger := kubevirt.Hotplugged(vmi.running.shape, vmi.running.room, shape); larger {
 			pods = append(pods, kubevirt.Launcher(grown, &ns.launcher))
 		}
 	}

@@ -12,6 +12,8 @@ type Image struct {
 	Namespace, Name string
 	// Class is the storage class that the image was made from.
 	Class string
+	// Restored says that it comes from a backup target.
+	Restored bool
 }
 
 type image struct {
@@ -21,7 +23,7 @@ type image struct {
 
 func summarizeImage(obj *object.Image) *image {
 	class, _ := obj.Class()
-	return &image{Image: Image{obj.Namespace, obj.Name, class}, generatedClass: obj.GeneratedClass(), created: obj.CreationTimestamp}
+	return &image{Image: Image{obj.Namespace, obj.Name, class, obj.Restored()}, generatedClass: obj.GeneratedClass(), created: obj.CreationTimestamp}
 }
 
 func (s *Store) reindexImage(before, after summary) {

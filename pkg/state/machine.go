@@ -33,9 +33,8 @@ type running struct {
 	scope  Scope
 	// plugged are the claims that need an attachment pod.
 	plugged []string
-	// room is a VMI's, and restartRequired a VM's.
-	room            launcher.Room
-	restartRequired bool
+	// room is a VMI's.
+	room launcher.Room
 }
 
 func summarizeMachine(m *object.Machine) *machine {
@@ -94,7 +93,7 @@ func runningOf(m *object.Machine) *running {
 	if !m.Runs {
 		return nil
 	}
-	r := &running{shape: launcher.ShapeOf(m), sizing: sizingOf(m), scope: scopeOf(&m.Spec.Scheduling), plugged: m.Plugged, restartRequired: m.RestartRequired}
+	r := &running{shape: launcher.ShapeOf(m), sizing: sizingOf(m), scope: scopeOf(&m.Spec.Scheduling), plugged: m.Plugged}
 	if m.Kind == object.KindVMI {
 		r.room = launcher.RoomOf(m)
 	}

@@ -30,12 +30,28 @@ spec:
         - {key: control-plane, operator: DoesNotExist}
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [
-            kube-system, kube-public, kube-node-lease, harvester-system, harvester-guardrails, longhorn-system, fleet-local,
-            cattle-system, cattle-dashboards, cattle-monitoring-system, cattle-logging-system, cattle-fleet-system,
-            cattle-fleet-local-system, cattle-fleet-clusters-system, cattle-provisioning-capi-system, cattle-capi-system,
-            cattle-turtles-system, cattle-ui-plugin-system, forklift, rancher-vcluster, suse-observability,
-          ]
+          values:
+            - harvester-guardrails
+            - kube-system
+            - kube-public
+            - kube-node-lease
+            - harvester-system
+            - longhorn-system
+            - fleet-local
+            - cattle-system
+            - cattle-dashboards
+            - cattle-monitoring-system
+            - cattle-logging-system
+            - cattle-fleet-system
+            - cattle-fleet-local-system
+            - cattle-fleet-clusters-system
+            - cattle-provisioning-capi-system
+            - cattle-capi-system
+            - cattle-turtles-system
+            - cattle-ui-plugin-system
+            - forklift
+            - rancher-vcluster
+            - suse-observability
   matchConditions:
     # These controllers only copy templates of the kinds above, which were judged when they were written.
     # Judging the copies would stop an old workload from replacing its pods. Owner references can be forged; accounts cannot.

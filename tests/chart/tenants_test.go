@@ -62,6 +62,16 @@ func TestManyTenantsRenderSmall(t *testing.T) {
 	equal(t, "projects that share one", len(mutating.Webhooks[1].NamespaceSelector.MatchExpressions[0].Values), 500)
 }
 
+func TestSelectorsThatCannotBeMergedShareOneWebhookPastEight(t *testing.T) {
+	for count, want := range map[int]int{8: 8, 9: 1} {
+		values := "config:\n  tenants:\n"
+		for i := range count {
+			values += fmt.Sprintf("  - {name: t%d, cpuRequestOverride: 10m, namespaceSelector: {matchLabels: {tier: trial, team: t%[1]d}}}\n", i)
+		}
+		equal(t, "webhooks", strings.Count(must.Value(sandbox.Release{Values: values}.Render(t.Context())), "/mutate/cpu-request"), want)
+	}
+}
+
 func TestTooManyTenantsAreRefusedBriefly(t *testing.T) {
 	_, err := sandbox.Release{Values: manyTenants(1001)}.Render(t.Context())
 	if err == nil || !strings.Contains(err.Error(), "config.tenants: 1001 tenants are above the limit of 1000") || len(err.Error()) > 500 {

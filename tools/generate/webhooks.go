@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/platform"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
@@ -17,6 +18,9 @@ type rulesFile struct {
 	// Reads has the resources that the server reads, by API group.
 	Reads    map[string][]string `json:"reads"`
 	Webhooks []webhook           `json:"webhooks"`
+	// Mutations has the condition of each mutating webhook.
+	Mutations          map[string]string `json:"mutations"`
+	PlatformNamespaces []string          `json:"platformNamespaces"`
 }
 
 // webhook is the argument of the chart's template guardrails.webhook.
@@ -51,7 +55,9 @@ func chartRules(root string, all []*rules.Rule, targets []rules.Target) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	file := rulesFile{Reads: map[string][]string{}}
+	file := rulesFile{Reads: map[string][]string{}, PlatformNamespaces: platform.Namespaces, Mutations: map[string]string{
+		"gracePeriod": c.first(wholeObject, "mutate grace-period"), "cpuRequest": c.first(wholeObject, "mutate cpu-request"),
+	}}
 	types := slices.Clone(object.Types())
 	for _, target := range targets {
 		file.Webhooks = append(file.Webhooks, webhooksFor(c, all, target)...)

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
+
+	"github.com/harvester-guardrails/harvester-guardrails/internal/platform"
 )
 
 const workloadsFile = "policies/workloads.part"
@@ -18,6 +22,7 @@ func copyWorkloads(root string, files map[string][]byte) error {
 	if err != nil {
 		return err
 	}
+	shared = bytes.Replace(shared, []byte("$PLATFORM_NAMESPACES"), []byte(strings.Join(platform.Namespaces, "\n            - ")), 1)
 	paths, err := filepath.Glob(filepath.Join(root, "policies/workload-*/policy.yaml"))
 	for _, path := range paths {
 		policy, err := os.ReadFile(path)

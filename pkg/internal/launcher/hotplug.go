@@ -29,11 +29,12 @@ func RoomOf(vmi *object.Machine) Room {
 // Hotplugged returns the shape that an instance has once KubeVirt has applied its VM's sockets and guest memory to it.
 // KubeVirt adds the difference to the instance's requests and limits, which so outgrow the VM's until the next
 // restart. It reports false if they have not done so and are not about to.
-func (c *Cluster) Hotplugged(instance Shape, room Room, vm Shape, restartRequired bool) (Shape, bool) {
+func (c *Cluster) Hotplugged(instance Shape, room Room, vm Shape) (Shape, bool) {
 	if !c.liveUpdate {
 		return instance, false
 	}
-	if !restartRequired && c.sameButForHotplug(&instance, room, &vm) {
+	// A restart that another edit requires is no obstacle: KubeVirt carries on once that edit is undone.
+	if c.sameButForHotplug(&instance, room, &vm) {
 		c.plugCPUs(&instance, room, &vm)
 		c.plugMemory(&instance, room, &vm)
 	}
@@ -51,6 +52,10 @@ func (c *Cluster) Hotplugged(instance Shape, room Room, vm Shape, restartRequire
 func (c *Cluster) sameButForHotplug(instance *Shape, room Room, vm *Shape) bool {
 	// Earlier hotplugs can have added this much, and a memory request is also raised to the guest's size.
 	plugged := Amounts{int64(instance.sockets-1) * c.perSocket(instance), instance.guest - room.guestAtBoot}
+	if room.guestCurrent < instance.guest {
+		// Each hotplug adds the difference to what the guest has taken up, so the same memory can be added again.
+		plugged[Memory] = max(plugged[Memory], instance.requests[Memory]-vm.requests[Memory])
+	}
 	for _, r := range [...]Resource{CPU, Memory} {
 		if added := instance.limits[r] - vm.limits[r]; added < 0 || added > plugged[r] {
 			return false

@@ -183,6 +183,13 @@ func (h *harness) testLenientModes(t *testing.T) {
 			return c.Create(t.Context(), mistyped(h.namespace(t)))
 		}},
 	}
+	t.Run("an unknown namespace of a lenient tenant", func(t *testing.T) {
+		h.configure(t, "tenants: [{name: lab, mode: audit, namespaceSelector: {matchLabels: {lab: 'true'}}}]")
+		defer replica.Faults.FreezeWatches("namespaces")()
+		must.Succeed(t, h.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "lab", Labels: map[string]string{"lab": "true"}}}))
+		must.Succeed(t, h.impatient.Create(t.Context(), build.VM("lab", "a").Disk("d").Grace(-1).Obj()))
+		expectRetry(t, h.impatient.Create(t.Context(), build.VM(h.namespace(t), "a").Disk("d").Obj()), "the cache is behind")
+	})
 	for _, mode := range append(lenientModes, "deny") {
 		h.configure(t, "mode: "+mode)
 		for _, trouble := range troubles {

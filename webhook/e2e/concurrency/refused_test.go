@@ -14,6 +14,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,9 +25,9 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
 )
 
-// refuseElsewhere has a second webhook refuse every write of one VM, as Harvester's does for a bad label.
+// refuseElsewhere has a second webhook refuse every write of the VMs whose names start so, as Harvester's does for a bad label.
 func (h *harness) refuseElsewhere(t *testing.T, namespace, name string) {
-	h.addRival(t, namespace, func(request *admissionv1.AdmissionRequest) bool { return request.Name != name })
+	h.addRival(t, namespace, func(request *admissionv1.AdmissionRequest) bool { return !strings.HasPrefix(request.Name, name) })
 }
 
 func refusedElsewhere(err error) error {
@@ -50,6 +51,17 @@ func (h *harness) refusedWriteTests(t *testing.T) map[string]func(*testing.T) {
 		must.Succeed(t, refusedElsewhere(h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj())))
 		return build.VM(namespace, "b").Disk("d").Obj()
 	}
+	yield := func(t *testing.T, repeated metav1.ObjectMeta) {
+		namespace := h.namespace(t)
+		stop := h.repeatRefusedWrite(t, namespace, repeated)
+		honest := build.VM(namespace, "honest").Running().Obj()
+		expectSecondsLeft(t, h.impatient.Create(t.Context(), honest), `being taken by a request for VM "gitops`)
+		// Ten retries are sure to outlast one reservation, and no more.
+		must.Succeed(t, h.Client.Create(t.Context(), honest))
+		if answers := stop(); !strings.Contains(answers, "those who waited for it go first") {
+			t.Errorf("the repeated write was never told why it yields:\n%s", answers)
+		}
+	}
 	return map[string]func(*testing.T){
 		"are outlasted by a rival's ten retries": func(t *testing.T) {
 			rival := reserved(t)
@@ -69,19 +81,10 @@ func (h *harness) refusedWriteTests(t *testing.T) map[string]func(*testing.T) {
 			must.Succeed(t, refusedElsewhere(h.Client.Create(t.Context(), build.VM(namespace, "a").Disk("d").Disk("typo").Obj())))
 			must.Succeed(t, h.impatient.Create(t.Context(), build.VM(namespace, "a").Disk("d").Obj()))
 		},
-		"yield when they are repeated": func(t *testing.T) {
-			namespace := h.namespace(t)
-			stop := h.repeatRefusedWrite(t, namespace)
-			honest := build.VM(namespace, "honest").Running().Obj()
-			expectSecondsLeft(t, h.impatient.Create(t.Context(), honest), `being taken by a request for VM "gitops"`)
-			// Ten retries are sure to outlast one reservation, and no more.
-			must.Succeed(t, h.Client.Create(t.Context(), honest))
-			if answers := stop(); !strings.Contains(answers, "those who waited for it go first") {
-				t.Errorf("the repeated write was never told why it yields:\n%s", answers)
-			}
-		},
+		"yield when they are repeated":                       func(t *testing.T) { yield(t, metav1.ObjectMeta{Name: "gitops"}) },
+		"yield when they are repeated under generated names": func(t *testing.T) { yield(t, metav1.ObjectMeta{GenerateName: "gitops-"}) },
 		"starve the namespace without the waiters": func(t *testing.T) {
-			h.repeatRefusedWrite(t, unfair)
+			h.repeatRefusedWrite(t, unfair, metav1.ObjectMeta{Name: "gitops"})
 			for started := time.Now(); time.Since(started) < longTTL+5*time.Second; time.Sleep(2 * time.Second) {
 				expectRetry(t, h.impatient.Create(t.Context(), build.VM(unfair, "honest").Running().Obj()), `VM "gitops"`)
 			}
@@ -96,7 +99,7 @@ func (h *harness) refusedWriteTests(t *testing.T) map[string]func(*testing.T) {
 
 // repeatRefusedWrite acts as a GitOps tool with a VM that fills the quota and that another webhook refuses.
 // stop returns the answers that it got.
-func (h *harness) repeatRefusedWrite(t *testing.T, namespace string) (stop func() string) {
+func (h *harness) repeatRefusedWrite(t *testing.T, namespace string, names metav1.ObjectMeta) (stop func() string) {
 	must.Succeed(t, h.Client.Create(t.Context(), build.Quota(namespace, "compute", "limits.cpu", "9")))
 	h.refuseElsewhere(t, namespace, "gitops")
 	sandbox.Await(t, func(ctx context.Context) error {
@@ -109,7 +112,9 @@ func (h *harness) repeatRefusedWrite(t *testing.T, namespace string) (stop func(
 		return nil
 	})
 	apply := func() error {
-		return h.impatient.Create(t.Context(), build.VM(namespace, "gitops").Size(8, "4Gi").Running().Obj())
+		vm := build.VM(namespace, names.Name).Size(8, "4Gi").Running().Obj()
+		vm.GenerateName = names.GenerateName
+		return h.impatient.Create(t.Context(), vm)
 	}
 	must.Succeed(t, refusedElsewhere(apply()))
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)

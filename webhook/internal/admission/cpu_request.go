@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/platform"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
@@ -73,11 +74,8 @@ func guaranteed(pod *object.Pod) bool {
 	})
 }
 
-// platformNamespaces are those of Harvester and its add-ons that no prefix covers. The chart's condition has them too.
-var platformNamespaces = []string{object.SystemNamespace, "longhorn-system", "forklift", "rancher-vcluster", "suse-observability"}
-
 func (s *Server) isSystemNamespace(name string) bool {
-	return name == s.Namespace || name == s.KubeVirtNamespace || slices.Contains(platformNamespaces, name) ||
+	return name == s.Namespace || name == s.KubeVirtNamespace || slices.Contains(platform.Namespaces, name) ||
 		name == "cdi" && s.KubeVirtNamespace == "kubevirt" ||
 		strings.HasPrefix(name, "kube-") || strings.HasPrefix(name, "cattle-") || strings.HasPrefix(name, "fleet-")
 }

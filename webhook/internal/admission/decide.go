@@ -67,6 +67,9 @@ func (s *Server) decide(r *http.Request, d *Decision, request *engine.Request, w
 		ctx, cancel := withCallerDeadline(r)
 		defer cancel()
 		j, d.Err = s.settle(ctx, p, j, d)
+		if d.Err != nil && j.namespaceUID == "" && s.isLenient(ctx, request.Namespace()) {
+			return
+		}
 	}
 	switch d.Verdict = j.verdict; {
 	case errors.Is(d.Err, ledger.ErrTooLarge) && j.strict:

@@ -1,7 +1,10 @@
 package admission
 
 import (
+	"context"
+
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
@@ -34,4 +37,10 @@ func strictestOf(profiles ...*config.Profile) rules.Mode {
 		}
 	}
 	return strictest
+}
+
+// isLenient asks the API server about a namespace that the cache lacks, and reports whether no rule denies there.
+func (s *Server) isLenient(ctx context.Context, namespace string) bool {
+	live, err := s.Cache.Client.Get(ctx, object.Ref{Kind: object.KindNamespace, Name: namespace})
+	return err == nil && live != nil && strictestOf(s.Config().For(namespace, live.Metadata().Labels)) != rules.Deny
 }

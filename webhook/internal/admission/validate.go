@@ -50,9 +50,9 @@ func validate[T any](s *Server, r *http.Request, req *request[T], obj, old objec
 	if obj.Kind() != object.KindNamespace {
 		meta.Namespace = cmp.Or(meta.Namespace, req.Namespace)
 	}
-	write := ledger.Write{Kind: obj.Kind(), Name: meta.Name, UID: meta.UID}
+	write := ledger.Write{Kind: obj.Kind(), Name: meta.Name, UID: meta.UID, GenerateName: meta.GenerateName}
 	if old != nil {
-		write.UID, write.Base = old.Metadata().UID, old.Metadata().Version()
+		write.UID, write.Base, write.GenerateName = old.Metadata().UID, old.Metadata().Version(), ""
 	}
 	decision := Decision{
 		Object: object.Ref{Kind: obj.Kind(), Namespace: meta.Namespace, Name: meta.Name}, UID: write.UID,

@@ -39,8 +39,8 @@ func (c *Client) follow(ctx context.Context, store *state.Store, kind object.Kin
 		return fmt.Errorf("watching %s: %w", t.Resource.GroupResource(), err)
 	}
 	defer body.Close()
-	watching()
 	for events := jsontext.NewDecoder(body, unchecked); ; {
+		watching()
 		if err := c.applyEvent(events, t, store); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

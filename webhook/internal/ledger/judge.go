@@ -42,7 +42,7 @@ func (r *round) judgeBatch(view *state.View, live bool) {
 
 // yields judges a request once more, as if those who waited for its VM's earlier attempt had been admitted.
 func (r *round) yields(request *request, view *state.View, live bool) bool {
-	waiters := r.ledger.waitersBehind(request.write.Name)
+	waiters := r.ledger.waitersBehind(request.write.requester())
 	// The entry that they wait for can be this very request's, from a write whose reply was lost.
 	if len(waiters) == 0 || slices.ContainsFunc(r.ledger.Entries, func(entry Entry) bool { return slices.Contains(request.nonces, entry.Nonce) }) {
 		return false

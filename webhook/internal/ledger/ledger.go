@@ -37,6 +37,16 @@ type Write struct {
 	UID  string      `json:"uid"`
 	// Base is the resourceVersion that an update replaces, and 0 for a create.
 	Base uint64 `json:"base,omitzero"`
+	// GenerateName is set for a create that has one.
+	GenerateName string `json:"generateName,omitempty"`
+}
+
+// requester is what repeated attempts have in common, even if each is given a new name.
+func (w Write) requester() string {
+	if w.GenerateName != "" {
+		return w.GenerateName + "*"
+	}
+	return w.Name
 }
 
 // Entry is a write and what it takes.
@@ -45,7 +55,7 @@ type Entry struct {
 	Claims Claims `json:"claims"`
 	// Nonce lets each replica time the entry on its own monotonic clock.
 	Nonce string `json:"nonce"`
-	// Behind is set on a waiter. It names the VMs that had an entry when it was refused, and have not landed since.
+	// Behind is set on a waiter. It names the requesters that had an entry when it was refused, and have not landed since.
 	Behind []string `json:"behind,omitempty"`
 	// Unknown keeps the fields of a later release.
 	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of json/v2
@@ -71,7 +81,7 @@ func (l *Ledger) retire(view *state.View, namespace string) (changed bool) {
 		version, settled := entry.settledIn(view, namespace)
 		if settled {
 			l.raiseFloor(entry.Kind, version)
-			l.stopWaitingFor(entry.Name)
+			l.stopWaitingFor(entry.requester())
 		}
 		return settled
 	})
@@ -96,5 +106,5 @@ func (l *Ledger) add(entry Entry) {
 		understood := len(earlier.Unknown) == 0 && len(earlier.Claims.Original) == 0
 		return earlier.Write == entry.Write && understood && !earlier.Claims.Exceeds(entry.Claims.Claims)
 	}), entry)
-	l.removeWaiter(entry.Name)
+	l.removeWaiter(entry.requester())
 }

@@ -10,11 +10,11 @@ const maxWaiters = 64
 // It returns false if the ledger says as much already, or has no place for it.
 func (l *Ledger) addWaiter(waiter Entry, room int) (changed bool) {
 	for _, entry := range l.Entries {
-		if entry.Name != waiter.Name {
-			waiter.Behind = append(waiter.Behind, entry.Name)
+		if entry.requester() != waiter.requester() {
+			waiter.Behind = append(waiter.Behind, entry.requester())
 		}
 	}
-	earlier := slices.IndexFunc(l.Waiters, func(other Entry) bool { return other.Name == waiter.Name })
+	earlier := slices.IndexFunc(l.Waiters, func(other Entry) bool { return other.requester() == waiter.requester() })
 	known := 0
 	if earlier >= 0 {
 		known = len(l.Waiters[earlier].Behind)
@@ -28,13 +28,13 @@ func (l *Ledger) addWaiter(waiter Entry, room int) (changed bool) {
 	case len(waiter.Behind) == 0, earlier < 0 && len(l.Waiters) >= maxWaiters, sizeOf(&waiter) > room:
 		return false
 	}
-	l.removeWaiter(waiter.Name)
+	l.removeWaiter(waiter.requester())
 	l.Waiters = append(l.Waiters, waiter)
 	return true
 }
 
 func (l *Ledger) removeWaiter(name string) {
-	l.Waiters = slices.DeleteFunc(l.Waiters, func(waiter Entry) bool { return waiter.Name == name })
+	l.Waiters = slices.DeleteFunc(l.Waiters, func(waiter Entry) bool { return waiter.requester() == name })
 }
 
 // stopWaitingFor is for a VM whose write did not have to time out. It need not yield.

@@ -26,7 +26,7 @@ var causes = []struct {
 }{
 	{"", regexp.MustCompile(`^(\x1f\x{FFFD}|PK\x03\x04)`), "this is a compressed file; unpack it first"},
 	{"", regexp.MustCompile(`\x00`), "kubectl reads only UTF-8, and UTF-16 with a byte order mark; save the file as UTF-8"},
-	{"", regexp.MustCompile(`:\x{A0}`), "invalid YAML: the colon is followed by a no-break space (U+00A0); replace it with a plain one"},
+	{"", regexp.MustCompile(`(?m)^[^#"'\n]*:\x{A0}`), "invalid YAML: the colon is followed by a no-break space (U+00A0); replace it with a plain one"},
 	{"", regexp.MustCompile(`(?m)^\x{FEFF}`), "a byte order mark is inside the file, as when files are joined; remove it"},
 	{"exceeded max depth", regexp.MustCompile(`[\[{]{9}|$`), errTooDeep.Error()},
 	{"excessive aliasing", regexp.MustCompile(`\*`), errAliases.Error()},
