@@ -15,7 +15,6 @@ type VM struct {
 		Created             bool          `json:"created"`
 		PrintableStatus     string        `json:"printableStatus"`
 		RunStrategy         string        `json:"runStrategy"`
-		Conditions          []Condition   `json:"conditions"`
 		Instancetype        MatcherStatus `json:"instancetypeRef"`
 		Preference          MatcherStatus `json:"preferenceRef"`
 		StateChangeRequests []struct {
