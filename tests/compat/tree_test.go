@@ -72,7 +72,6 @@ func broken(t *testing.T) tree {
 		edit{"internal/access/access.go", `json:"stage,`, `json:"step,`},
 		edit{"internal/ledger/page.go", "formatVersion = 1", "formatVersion = 2"},
 		edit{"webhook/internal/admission/server.go", "/mutate/cpu-request", "/mutate/cpu"},
-		edit{"webhook/internal/certs/secret.go", `"ca.key"`, `"tls.key"`},
 		edit{"webhook/internal/metrics/replica.go", "guardrails_cache_synced", "guardrails_synced"},
 		edit{"webhook/internal/metrics/metrics.go", `"account"`, `"user"`},
 	)

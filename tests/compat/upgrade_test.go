@@ -18,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
@@ -80,7 +81,7 @@ func TestUpgrade(t *testing.T) {
 	t.Run("can fail", s.noticesBrokenRelease)
 }
 
-// noticesBrokenRelease replaces all replicas at once, because two versions would fight over the CA Secret.
+// noticesBrokenRelease changes the CA Secret by itself, because the balancer cannot follow a server that stores it otherwise.
 func (s *site) noticesBrokenRelease(t *testing.T) {
 	ctx, root, authority := t.Context(), broken(t), s.authority(t)
 	for _, replica := range s.Replicas {
@@ -94,6 +95,8 @@ func (s *site) noticesBrokenRelease(t *testing.T) {
 	sandbox.Await(t, func(ctx context.Context) error {
 		return refused(s.create(ctx, build.VM("configured", "short").Grace(30)), "below the minimum of 60")
 	})
+	must.Value(s.Clientset.CoreV1().Secrets(sandbox.Namespace).Patch(ctx, "harvester-guardrails-ca", types.MergePatchType,
+		[]byte(`{"stringData": {"format": "2"}}`), metav1.PatchOptions{}))
 	s.faults = nil
 	s.checkState(t, authority)
 	expectFaults(t, s.faults, "reserved disk", "reserved quota", "CA Secret", "configuration")
