@@ -169,6 +169,12 @@ func asHarvesterMutates(vm, stored *kubevirtv1.VirtualMachine) *kubevirtv1.Virtu
 	if stored != nil {
 		before := stored.Spec.Template.Spec.Domain.DeepCopy()
 		domain.Memory, domain.Resources.Requests = before.Memory, before.Resources.Requests
+		halted := func(vm *kubevirtv1.VirtualMachine) bool {
+			return must.Value(vm.RunStrategy()) == kubevirtv1.RunStrategyHalted
+		}
+		if halted(stored) && !halted(vm) && vm.Spec.RunStrategy != nil {
+			vm.Spec.RunStrategy = new(kubevirtv1.RunStrategyRerunOnFailure)
+		}
 	}
 	domain.Resources.Requests["cpu"] = *resource.NewMilliQuantity(domain.Resources.Limits.Cpu().MilliValue()/16, resource.DecimalSI)
 	limit := domain.Resources.Limits.Memory().Value()

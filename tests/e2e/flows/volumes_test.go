@@ -35,13 +35,13 @@ var volumeFlows = []flow{
 		s.copyVolumes("a")
 		s.detach("a", "data")
 	}},
-	{name: "insert and eject a CD-ROM", room: withHotplug, faults: ownFaults, given: aRuns, replay: func(s *scene) {
+	{name: "insert and eject a CD-ROM", room: withHotplug, faults: ownFaults, given: aHasAnEmptyDrive, replay: func(s *scene) {
 		iso := build.PVC(s.namespace, "a-cdrom", imageClass, "10Gi")
 		iso.Annotations = map[string]string{object.AnnotationImageID: publicImage}
-		cdrom := func(disk *kubevirtv1.Disk, _ *kubevirtv1.Volume) {
-			disk.DiskDevice = kubevirtv1.DiskDevice{CDRom: &kubevirtv1.CDRomTarget{Bus: "sata"}}
-		}
-		s.updateVM(harvester, "a", func(vm build.VMBuilder) { vm.Disk(iso.Name, build.Hotplug, cdrom).Templates(s.rootDisk("a-root"), iso) })
+		s.updateVM(harvester, "a", func(vm build.VMBuilder) {
+			drives := vm.Instance().Domain.Devices.Disks
+			vm.Disk(iso.Name, build.Hotplug).Templates(s.rootDisk("a-root"), iso).Instance().Domain.Devices.Disks = drives
+		})
 		s.create(harvester, iso)
 		s.copyVolumes("a")
 		s.attach("a", iso.Name)
@@ -94,6 +94,14 @@ var volumeFlows = []flow{
 		s.copyVolumes("a")
 		s.updateVMI(virtController, "a", func(vmi *kubevirtv1.VirtualMachineInstance) { vmi.Status.MigratedVolumes = nil })
 	}},
+}
+
+func aHasAnEmptyDrive(s *scene) {
+	aRuns(s)
+	s.updateVM(harvester, "a", func(vm build.VMBuilder) {
+		devices := &vm.Instance().Domain.Devices
+		devices.Disks = append(devices.Disks, kubevirtv1.Disk{Name: "a-cdrom", DiskDevice: kubevirtv1.DiskDevice{CDRom: &kubevirtv1.CDRomTarget{Bus: "sata"}}})
+	})
 }
 
 func aHasHotplugged(s *scene) {
