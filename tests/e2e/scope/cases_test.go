@@ -188,7 +188,7 @@ func attachments() (string, []row) {
 			row{"keep " + name, edit(with, inTemplate(annotated("note: a"))), "vm-edits"},
 			row{"remove " + name, update(with, vm()), "vm-edits"},
 			row{"set on a VMI " + name, edit(vm().VMI(), set("a")), "vmis"},
-			row{"remove from a VMI " + name, update(patch(vm().VMI(), set("a")), vm().VMI()), nobody},
+			row{"remove from a VMI " + name, update(patch(vm().VMI(), set("a")), vm().VMI()), "vmi-edits"},
 		)
 	}
 	return "attachments", rows

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
@@ -160,7 +161,10 @@ func (e *event) entry(stored map[string][]byte) (entry Entry, err error) {
 	switch {
 	case e.Verb == "delete":
 		if e.result.UID != "" {
-			stored[key] = e.ResponseObject.Raw // a delete can add a finalizer
+			// A delete can add a finalizer.
+			if stored[key], err = e.whole(before); err != nil {
+				return entry, err
+			}
 		}
 		entry.Method = http.MethodDelete
 		entry.Body, err = e.deleteOptions()
@@ -174,7 +178,9 @@ func (e *event) entry(stored map[string][]byte) (entry Entry, err error) {
 			return entry, err
 		}
 	default:
-		after = e.ResponseObject.Raw
+		if after, err = e.whole(before); err != nil {
+			return entry, err
+		}
 		stored[key] = after
 	}
 	if e.Verb == "create" {
@@ -185,6 +191,14 @@ func (e *event) entry(stored map[string][]byte) (entry Entry, err error) {
 	entry.Method = http.MethodPatch
 	entry.Body, err = difference(before, after, e.ObjectRef.Subresource)
 	return entry, err
+}
+
+// whole returns the object after the event. The garbage collector asks to be answered with the metadata alone.
+func (e *event) whole(before []byte) ([]byte, error) {
+	if e.result.Kind != "PartialObjectMetadata" {
+		return e.ResponseObject.Raw, nil
+	}
+	return applyPatch(before, fmt.Appendf(nil, `[{"op": "replace", "path": "/metadata", "value": %s}]`, build.JSON(e.result.ObjectMeta)))
 }
 
 func (e *event) deleteOptions() ([]byte, error) {
