@@ -61,3 +61,28 @@ func writeFleet(b *testing.B, vms int, asList bool) string {
 	must.Succeed(b, out.Close())
 	return path
 }
+
+// BenchmarkAudit compares 4,000 VMs that each read an ISO of their own with as many that read the same one.
+func BenchmarkAudit(b *testing.B) {
+	const (
+		vms = 4000
+		vm  = `{"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachine", "metadata": {"namespace": "shop", "name": "vm-%d"}, "spec": {"runStrategy": "Halted",
+"template": {"spec": {"domain": {"memory": {"guest": "1Gi"}, "devices": {"disks": [{"name": "iso", "disk": {"readonly": true}}]}},
+"networks": [{"name": "lan", "multus": {"networkName": "lan"}}], "volumes": [{"name": "iso", "persistentVolumeClaim": {"claimName": "iso-%d"}}]}}}}`
+		pvc = `{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"namespace": "shop", "name": "iso-%d"},
+"spec": {"accessModes": ["ReadWriteMany"], "volumeMode": "Block", "resources": {"requests": {"storage": "1Gi"}}}}`
+	)
+	must.Value(binary())
+	for _, isos := range []int{vms, 1} {
+		b.Run(fmt.Sprint("isos=", isos), func(b *testing.B) {
+			var items []string
+			for i := range vms {
+				items = append(items, fmt.Sprintf(vm, i, i%isos), fmt.Sprintf(pvc, i))
+			}
+			path := file(b, `{"apiVersion": "v1", "kind": "List", "items": [`+strings.Join(items, ",\n")+"]}")
+			for b.Loop() {
+				guardrails(b, "audit", path, "--complete").expect(b, 0, "4000 VMs")
+			}
+		})
+	}
+}
