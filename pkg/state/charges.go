@@ -98,7 +98,7 @@ func (ns *namespace) predict(kind object.Kind, name string, r *running) podCharg
 	shape, scope := ns.resolve(r.shape, r.sizing), ns.scopeOf(r.scope)
 	vmi := lookup[machine](ns, object.KindVMI, name)
 	var charges podCharges
-	for _, pod := range ns.launcherPods(kind, name, r, shape) {
+	for _, pod := range ns.launcherPods(kind, name, shape) {
 		charges = append(charges, Charge{Role: roleLauncher, Scope: scope, Replaces: vmi != nil && vmi.finished, Resources: pod.Charge()})
 	}
 	if shape.KeepsState() && len(ns.stateClaims[name]) == 0 {
@@ -112,7 +112,7 @@ func (ns *namespace) predict(kind object.Kind, name string, r *running) podCharg
 
 // launcherPods returns the pod that a machine starts in and, if a hotplug makes its instance outgrow that, the pod
 // that the instance migrates to.
-func (ns *namespace) launcherPods(kind object.Kind, name string, r *running, shape launcher.Shape) []launcher.Pod {
+func (ns *namespace) launcherPods(kind object.Kind, name string, shape launcher.Shape) []launcher.Pod {
 	kubevirt := ns.cluster.launcher
 	pods := []launcher.Pod{kubevirt.Launcher(shape, &ns.launcher)}
 	if vmi := lookup[machine](ns, object.KindVMI, name); kind == object.KindVM && vmi != nil && vmi.running != nil {

@@ -59,7 +59,7 @@ func (v *View) PodRefusals(m *object.Machine) (breaches []launcher.Breach, unsta
 		}
 	}
 	r := runningOf(m)
-	for _, pod := range ns.launcherPods(m.Kind, m.Name, r, ns.resolve(r.shape, r.sizing)) {
+	for _, pod := range ns.launcherPods(m.Kind, m.Name, ns.resolve(r.shape, r.sizing)) {
 		check(pod, r.scope)
 	}
 	if len(r.plugged) > 0 {
@@ -86,5 +86,5 @@ func (v *View) HotplugCosts(m *object.Machine) (grows, replaces bool) {
 	if r == nil {
 		return false, false
 	}
-	return len(v.ns.launcherPods(m.Kind, m.Name, r, v.ns.resolve(r.shape, r.sizing))) > 1, len(v.ns.predictAttachments(m.Name, r)) > 1
+	return len(v.ns.launcherPods(m.Kind, m.Name, v.ns.resolve(r.shape, r.sizing))) > 1, len(v.ns.predictAttachments(m.Name, r)) > 1
 }

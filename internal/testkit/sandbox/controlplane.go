@@ -131,9 +131,10 @@ func WriteKubeconfig(config *rest.Config, path string) error {
 // Configs returns the administrator's config for each API server. The first is Config.
 func (c *Cluster) Configs() []*rest.Config {
 	var configs []*rest.Config
-	for _, server := range c.plane.apiServers {
+	// The other fields may be changing, since API servers start at the same time.
+	for i := range c.plane.apiServers {
 		config := rest.CopyConfig(c.Config)
-		config.Host = "https://" + server.address
+		config.Host = "https://" + c.plane.apiServers[i].address
 		configs = append(configs, config)
 	}
 	return configs

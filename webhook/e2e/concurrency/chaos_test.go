@@ -12,6 +12,8 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,9 +27,10 @@ const (
 	chaosNames    = 24
 	chaosClaims   = 24
 	chaosMilliCPU = 12000
-	// chaosStep is how many requests each fault stays in force for.
-	chaosStep = 150
 )
+
+// chaosStep is how many requests each fault stays in force for.
+var chaosStep = int64(scaled(80, 150))
 
 // dice is a seeded source that several goroutines can share.
 type dice struct {
@@ -65,6 +68,10 @@ func (c *tally) count(err error) {
 
 func TestChaos(t *testing.T) {
 	h := newCluster(t, 3).withAddon(t)
+	// A start that no replica answers passes by design, and only Kubernetes' quota bounds its pod. That would hide the ledger's faults.
+	must.Value(h.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Patch(t.Context(), sandbox.Name, types.StrategicMergePatchType,
+		[]byte(`{"webhooks": [{"name": "vm-edits.guardrails.harvesterhci.io", "failurePolicy": "Fail"},
+			{"name": "vm-start-requests.guardrails.harvesterhci.io", "failurePolicy": "Fail"}]}`), metav1.PatchOptions{}))
 	for seed := range scaled(1, 3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { h.testChaos(t, seed) })
 	}

@@ -3,7 +3,6 @@ package concurrency
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -267,9 +266,11 @@ func (h *harness) testRecreatedNamespace(t *testing.T) {
 			expectRetry(t, err, "its namespace was deleted or created anew")
 		})
 		h.pin(t, stale)
-		must.Succeed(t, errors.Join(
-			denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `attached for writing to VM "a"`),
-			h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("other").Obj())))
+		must.Succeed(t, h.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(t.Context(), "rival-"+namespace, metav1.DeleteOptions{}))
+		sandbox.Await(t, func(ctx context.Context) error {
+			return h.Client.Create(ctx, build.VM(namespace, "c").Disk("other").Obj())
+		})
+		must.Succeed(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "b").Disk("d").Obj()), `attached for writing to VM "a"`))
 	})
 	t.Run("has two writers without the live read", func(t *testing.T) {
 		namespace, err := race(t, func(old *corev1.Namespace) {

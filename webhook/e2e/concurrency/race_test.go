@@ -9,6 +9,7 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
 const contenders = 8
@@ -131,18 +132,20 @@ func TestRaces(t *testing.T) {
 		t.Fatal("the race is never lost, so winning it proves nothing")
 	})
 
-	t.Run("200 unrelated VMs", func(t *testing.T) {
+	t.Run("unrelated VMs", func(t *testing.T) {
 		h.expectBothReplicas(t)
+		count := scaled(50, 200)
+		full := object.FormatMilli(int64(count) * 2015)
 		for range scaled(1, 5) {
 			namespace := h.namespace(t)
-			h.limitCPU(t, namespace, "403")
-			must.Succeed(t, errors.Join(together(200, func(i int) error {
+			h.limitCPU(t, namespace, full)
+			must.Succeed(t, errors.Join(together(count, func(i int) error {
 				vm := build.VM(namespace, "").Running().Disk(fmt.Sprintf("disk-%d", i))
 				vm.GenerateName = "vm-"
 				return h.Client.Create(t.Context(), vm.Obj())
 			})...))
 			// The quota fits exactly these, so nothing was counted twice and nothing was missed.
-			must.Succeed(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "one-more").Running().Obj()), "used 403, limit 403"))
+			must.Succeed(t, denied(h.Client.Create(t.Context(), build.VM(namespace, "one-more").Running().Obj()), "used "+full+", limit "+full))
 			h.awaitEntries(t, namespace, 0)
 		}
 	})

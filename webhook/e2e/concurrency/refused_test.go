@@ -27,7 +27,14 @@ import (
 
 // refuseElsewhere has a second webhook refuse every write of the VMs whose names start so, as Harvester's does for a bad label.
 func (h *harness) refuseElsewhere(t *testing.T, namespace, name string) {
-	h.addRival(t, namespace, func(request *admissionv1.AdmissionRequest) bool { return !strings.HasPrefix(request.Name, name) })
+	h.addRival(t, namespace, func(request *admissionv1.AdmissionRequest) bool {
+		refused := strings.HasPrefix(request.Name, name)
+		if refused {
+			// Of two refusals, the client sees the earlier.
+			time.Sleep(time.Second)
+		}
+		return !refused
+	})
 }
 
 func refusedElsewhere(err error) error {
@@ -182,7 +189,8 @@ func (h *harness) testTakenName(t *testing.T) {
 	t.Run("reserves nothing", func(t *testing.T) { must.Succeed(t, createTwice(t, catchUp)) })
 	t.Run("reserves if the replica cannot see the namesake", func(t *testing.T) {
 		t.Cleanup(replica.Faults.FreezeWatches("virtualmachines"))
-		expectRetry(t, createTwice(t, func(string) {}), `being attached to VM "a"`)
+		// The rival meets the reservation, and the replica then fails to confirm its holder.
+		expectRetry(t, createTwice(t, func(string) {}), `VirtualMachine "a": the cache is behind`)
 	})
 	t.Run("is not refused on the word of a stale cache", func(t *testing.T) {
 		namespace := h.namespace(t)
