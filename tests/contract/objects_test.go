@@ -15,9 +15,9 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
-func slim[T metav1.Object](t *testing.T, kind object.Kind, real T) object.Object {
+func slim[T metav1.Object](t *testing.T, kind object.Kind, upstream T) object.Object {
 	t.Helper()
-	encoded, err := json.Marshal(real)
+	encoded, err := json.Marshal(upstream)
 	must.Succeed(t, err)
 	decoded, err := kind.Type().Decode(encoded)
 	must.Succeed(t, err)

@@ -60,16 +60,16 @@ var spareInInstancetype = []string{".spec.memory.reservedOverhead object", ".spe
 func TestEveryPathThatWeReadExistsWithItsType(t *testing.T) {
 	for _, ours := range object.Types() {
 		t.Run(string(ours.Kind), func(t *testing.T) {
-			real, ok := realTypes[ours.Kind]
+			upstream, ok := realTypes[ours.Kind]
 			if !ok {
 				t.Fatal("add the kind to realTypes")
 			}
-			known := pathsOfType("", real)
+			known := pathsOfType("", upstream)
 			if strings.HasSuffix(ours.Resource.Group, "kubevirt.io") {
 				known = append(known, readCRD(t, ours).schema(t, ours).paths("")...)
 			}
 			if unknown := without(pathsOfType("", reflect.TypeOf(ours.New())), append(known, spare[ours.Kind]...)); len(unknown) > 0 {
-				t.Errorf("%s has no\n%s", real, strings.Join(unknown, "\n"))
+				t.Errorf("%s has no\n%s", upstream, strings.Join(unknown, "\n"))
 			}
 		})
 	}
