@@ -13,7 +13,8 @@ SANDBOX_PACKAGE = $(shell go list -m)/internal/testkit/sandbox
 CONCURRENCY = ./webhook/e2e/concurrency
 # Prints each package but the concurrent ones and the one that needs KubeVirt, followed by what its tests import.
 LIST_IMPORTS = go list -f '{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./... | grep -v -e '^[^ ]*/e2e/concurrency ' -e '^[^ ]*/certs ' -e '^[^ ]*/tests/platform '
-USES_SANDBOX = -e '/tests/e2e' -e '$(SANDBOX_PACKAGE) '
+# The race detector would make these several times slower: what starts a sandbox, and the long runs of CEL policies.
+SLOW = -e '/tests/e2e' -e '$(SANDBOX_PACKAGE) ' -e '^[^ ]*/internal/policy '
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,10 +40,10 @@ vulnerabilities: ## Look up what the two programs call in Go's vulnerability dat
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./cmd/...
 
 test: lint ## Run everything that CI runs
-	go test -race $$($(LIST_IMPORTS) | grep -v $(USES_SANDBOX) | cut -d ' ' -f 1)
+	go test -race $$($(LIST_IMPORTS) | grep -v $(SLOW) | cut -d ' ' -f 1)
 	go test -race ./pkg/rules -skip 'TestServer|TestCLI'
 	go test -race -p 1 -timeout 30m $(CONCURRENCY) ./webhook/internal/certs
-	go test -p $(SANDBOXES) -timeout 30m $$($(LIST_IMPORTS) | grep $(USES_SANDBOX) | cut -d ' ' -f 1)
+	go test -p $(SANDBOXES) -timeout 30m $$($(LIST_IMPORTS) | grep $(SLOW) | cut -d ' ' -f 1)
 	for module in $(TEST_MODULES); do go test -C $$module ./... || exit; done
 
 test-platform: ## Run the add-on beside the real KubeVirt programs in KUBEVIRT=DIR [HARVESTER=PROGRAM] [ARGS=...]
