@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
@@ -31,6 +32,7 @@ type components struct {
 	log          logr.Logger
 	manager      manager.Manager
 	clientset    kubernetes.Interface
+	dynamic      dynamic.Interface
 	cache        *cache.Cache
 	config       *liveconfig.Source
 	certificates certs.Source
@@ -59,7 +61,7 @@ func Run(ctx context.Context, restConfig *rest.Config, options Options, log logr
 		Cache:      c.cache, TTL: options.ReservationTTL, Log: log.WithName("ledger"), OnEvent: observers.ledgerEvent,
 	})
 	server := &admission.Server{
-		Config: c.config.Current, Cache: c.cache, Ledger: reservations, Available: c.available, Observe: observers.decision,
+		Config: c.config.Current, Review: c.config.Review, Cache: c.cache, Ledger: reservations, Available: c.available, Observe: observers.decision,
 		Namespace: options.Namespace, KubeVirtNamespace: options.KubeVirtNamespace, Log: log.WithName("admission"),
 	}
 	c.cache.AddFeed("ConfigMap", c.configMapFeed(reservations))
@@ -71,6 +73,7 @@ func Run(ctx context.Context, restConfig *rest.Config, options Options, log logr
 		c.manager.Add(listener.server),
 		c.addToEveryReplica(c.cache, c.config, c.certificates, reservations),
 		c.addAudit(),
+		c.addObjects(),
 		c.manager.AddHealthzCheck("ping", healthz.Ping),
 		c.manager.AddReadyzCheck("certificate", func(*http.Request) error { return c.certificates.Ready() }),
 		c.manager.AddReadyzCheck("serving", listener.check),
@@ -113,6 +116,9 @@ func newComponents(restConfig *rest.Config, options Options, log logr.Logger) (*
 	if c.clientset, err = kubernetes.NewForConfig(protobuf); err != nil {
 		return nil, err
 	}
+	if c.dynamic, err = dynamic.NewForConfig(restConfig); err != nil {
+		return nil, err
+	}
 	client, err := cache.NewClient(restConfig)
 	if err != nil {
 		return nil, err
@@ -122,7 +128,7 @@ func newComponents(restConfig *rest.Config, options Options, log logr.Logger) (*
 	}
 	c.cache = cache.NewCache(client)
 	c.cache.Log, c.cache.CloseConnections = log.WithName("cache"), connections.CloseAll
-	c.config = liveconfig.New(c.clientset.CoreV1().ConfigMaps(options.Namespace), log.WithName("config"))
+	c.config = liveconfig.New(c.clientset.CoreV1().ConfigMaps(options.Namespace), c.dynamic, log.WithName("config"))
 	if options.CertDir != "" {
 		c.certificates, err = certs.Mounted(options.CertDir)
 	} else {

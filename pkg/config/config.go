@@ -1,41 +1,38 @@
-// Package config reads the one configuration document, and answers which mode
+// Package config reads the configuration document and the API objects that add to it, and answers which mode
 // and settings each rule has in a namespace.
 package config
 
 import (
-	"cmp"
 	"slices"
-	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/wildcard"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
-const nameLabel = "kubernetes.io/metadata.name"
-
 // Config is a valid configuration. It is immutable.
 type Config struct {
-	top        *Profile
-	tenants    []tenant
-	exceptions []Exception
-}
+	document *Document
+	// documentRules are the built-in rules and the document's own. rules has those of objects too.
+	documentRules, rules []*rules.Rule
 
-type tenant struct {
-	namespaces []string
-	selector   labels.Selector
-	profile    *Profile
+	top        *Profile
+	tenants    tenants
+	exceptions []Exception
+	objects    []ObjectResult
 }
 
 // Profile is the configuration in force for one tenant.
 type Profile struct {
 	// Tenant is empty for a namespace that belongs to none.
 	Tenant string
-	// Rules has every rule, in the order of rules.All.
+	// Rules has every rule: those of rules.All in their order, then the administrators' own.
 	Rules []Rule
 	// CPURequestOverride is the most that a container's CPU request may be, in millicores, or 0 for no override.
 	CPURequestOverride int64
+
+	config *Config
+	layer  layer
+	// siblings are the tenant's namespaces, if the profile was made from an Effective.
+	siblings []string
 }
 
 // Rule is a rule as configured.
@@ -43,16 +40,6 @@ type Rule struct {
 	*rules.Rule
 	Mode     rules.Mode
 	Settings rules.Settings
-}
-
-// Exception lifts a rule for some objects.
-type Exception struct {
-	Rule      string `json:"rule" doc:"ID of the rule to lift."`
-	Namespace string `json:"namespace" doc:"Namespace of the objects; * matches any text."`
-	Name      string `json:"name" doc:"Name of the objects; * matches any text. All if unset."`
-	Reason    string `json:"reason" doc:"Why the exception exists."`
-	// Expires is zero for an exception that does not.
-	Expires time.Time `json:"expires" doc:"When the exception ends, such as 2027-01-31T00:00:00Z."`
 }
 
 // Default is the configuration of an empty document.
@@ -63,14 +50,8 @@ func Default() *Config {
 
 // For returns the profile of the first tenant that a namespace matches, else the top level's.
 func (c *Config) For(namespace string, namespaceLabels map[string]string) *Profile {
-	// Kubernetes gives every namespace this label, which a manifest may lack.
-	if namespaceLabels[nameLabel] != namespace {
-		namespaceLabels = labels.Merge(namespaceLabels, labels.Set{nameLabel: namespace})
-	}
-	for _, t := range c.tenants {
-		if slices.Contains(t.namespaces, namespace) || t.selector.Matches(labels.Set(namespaceLabels)) {
-			return t.profile
-		}
+	if t := c.tenants.first(namespace, namespaceLabels); t != nil {
+		return t.profile
 	}
 	return c.top
 }
@@ -78,20 +59,17 @@ func (c *Config) For(namespace string, namespaceLabels map[string]string) *Profi
 // TopLevel returns the profile of a namespace that belongs to no tenant.
 func (c *Config) TopLevel() *Profile { return c.top }
 
-// Exceptions lists every exception, lapsed or not. Do not modify it.
-func (c *Config) Exceptions() []Exception { return c.exceptions }
-
-// Excepting returns the exception in force for a rule and an object, or nil.
-func (c *Config) Excepting(rule, namespace, name string, now time.Time) *Exception {
-	for i := range c.exceptions {
-		e := &c.exceptions[i]
-		if e.Rule == rule && (e.Expires.IsZero() || now.Before(e.Expires)) &&
-			wildcard.Match(e.Namespace, namespace) && wildcard.Match(cmp.Or(e.Name, "*"), name) {
-			return e
-		}
+// Profiles returns the top level's profile and every tenant's.
+func (c *Config) Profiles() []*Profile {
+	profiles := []*Profile{c.top}
+	for _, t := range c.tenants.all {
+		profiles = append(profiles, t.profile)
 	}
-	return nil
+	return profiles
 }
+
+// HasOwnRules reports whether an administrator has defined any rule.
+func (c *Config) HasOwnRules() bool { return slices.ContainsFunc(c.rules, (*rules.Rule).IsOwn) }
 
 // Rule returns the zero Rule if there is no such ID.
 func (p *Profile) Rule(id string) Rule {
@@ -101,4 +79,32 @@ func (p *Profile) Rule(id string) Rule {
 		}
 	}
 	return Rule{}
+}
+
+// Owns implements rules.Owner.
+func (p *Profile) Owns(namespace string, labels map[string]string, labelsKnown bool) (owns, known bool) {
+	switch {
+	case p.Tenant == "":
+		return false, true
+	case p.siblings != nil:
+		return slices.Contains(p.siblings, namespace), true
+	case !labelsKnown && p.config.SelectsByLabel():
+		return false, false
+	}
+	return p.config.For(namespace, labels) == p, true
+}
+
+func (c *Config) find(id string) *rules.Rule {
+	if i := slices.IndexFunc(c.rules, func(rule *rules.Rule) bool { return rule.ID == id }); i >= 0 {
+		return c.rules[i]
+	}
+	return nil
+}
+
+func idsOf(list []*rules.Rule) []string {
+	ids := make([]string, len(list))
+	for i, rule := range list {
+		ids[i] = rule.ID
+	}
+	return ids
 }

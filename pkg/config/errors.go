@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/go-json-experiment/json"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/kubejson"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/spelling"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
@@ -30,7 +29,7 @@ func decodeStrictly(path string, data []byte, into any) error {
 	}
 	path = cmp.Or(kubejson.Path(path, pointer), "the configuration")
 	if errors.Is(err, json.ErrUnknownName) {
-		return unknown(path, "key", mismatch.JSONPointer.LastToken(), keysOfType(mismatch.GoType))
+		return spelling.Unknown(path, "key", mismatch.JSONPointer.LastToken(), keysOfType(mismatch.GoType))
 	}
 	return fmt.Errorf("%s: must be %s", path, wanted(mismatch.GoType))
 }
@@ -47,25 +46,27 @@ func wanted(t reflect.Type) string {
 	return kubejson.Wanted(t)
 }
 
-func unknown(path, what, written string, known []string) error {
-	const longest = 100
-	written = written[:min(len(written), longest)]
-	distance := func(to string) int { return levenshtein.ComputeDistance(strings.ToLower(written), strings.ToLower(to)) }
-	nearest := slices.MinFunc(known, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
-	hint := fmt.Sprintf("did you mean %q?", nearest)
-	if distance(nearest) > len(nearest)/2 {
-		hint = fmt.Sprintf("the nearest is %q, of: %s", nearest, strings.Join(known, ", "))
+// prefixed starts each line of an error with a path.
+func prefixed(path string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return fmt.Errorf("%s: unknown %s %q; %s", path, what, written, hint)
+	return errors.New(path + strings.ReplaceAll(err.Error(), "\n", "\n"+path))
 }
 
 func keysOf(settings rules.Settings) []string { return keysOfType(reflect.TypeOf(settings).Elem()) }
 
 func keysOfType(t reflect.Type) []string {
 	var keys []string
-	for field := range t.Fields() {
-		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		keys = append(keys, key)
+	for _, field := range reflect.VisibleFields(t) {
+		if field.IsExported() && !field.Anonymous {
+			keys = append(keys, keyOf(field))
+		}
 	}
 	return keys
+}
+
+func keyOf(field reflect.StructField) string {
+	key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return key
 }

@@ -107,21 +107,28 @@ func Judge(cfg *config.Config, view *state.View, request *Request, now time.Time
 	if request.exempt() {
 		return verdict
 	}
+	stored := rules.Input{View: view, Tenant: profile.Tenant, Owner: profile}
+	in := stored
+	in.Previous, in.Deleting = request.old, request.operation == rules.Delete
 	for _, rule := range profile.Rules {
 		if rule.Mode == rules.Disabled || !rule.Applies(request.kind, request.operation) {
 			continue
 		}
-		findings := rule.Check(rules.Input{View: view, Previous: request.old, Deleting: request.operation == rules.Delete}, request.subject, rule.Settings)
+		findings := rule.Check(in, request.subject, rule.Settings)
 		if len(findings) == 0 {
 			continue
 		}
-		var existing []rules.Finding
-		for _, old := range []rules.Subject{request.old, forcedResize(view.Cluster(), request.old.Machine)} {
-			existing = append(existing, rule.Check(rules.Input{View: view}, old, rule.Settings)...)
+		versions := []rules.Subject{request.old, forcedResize(view.Cluster(), request.old.Machine)}
+		if rule.IsOwn() {
+			versions = append(versions, request.operated(view.Cluster()))
 		}
-		exception := cfg.Excepting(rule.ID, request.Namespace(), cmp.Or(request.meta.Name, request.meta.GenerateName), now)
+		var existing []rules.Finding
+		for _, old := range versions {
+			existing = append(existing, rule.Check(stored, old, rule.Settings)...)
+		}
+		lifts := profile.Excepting(rule.ID, request.Namespace(), cmp.Or(request.meta.Name, request.meta.GenerateName), now)
 		for _, finding := range newOrWorse(findings, existing) {
-			verdict.add(Violation{Finding: finding, Rule: rule.ID, Mode: rule.Mode, Exception: exception})
+			verdict.add(Violation{Finding: finding, Rule: rule.ID, Mode: rule.Mode, Exception: lifts.For(finding.Value)})
 		}
 	}
 	return verdict

@@ -132,7 +132,8 @@ type TPM struct {
 
 // EFI is a guest's UEFI firmware.
 type EFI struct {
-	Persistent bool `json:"persistent"`
+	SecureBoot *bool `json:"secureBoot"`
+	Persistent bool  `json:"persistent"`
 }
 
 // HostDevice is a GPU or another device of the node.

@@ -78,6 +78,9 @@ type PreferenceSpec struct {
 	Firmware struct {
 		UseBIOS bool `json:"preferredUseBios"`
 		EFI     *EFI `json:"preferredEfi"`
+		// KubeVirt has deprecated these two, and still obeys them.
+		UseEFI        bool  `json:"preferredUseEfi"`
+		UseSecureBoot *bool `json:"preferredUseSecureBoot"`
 	} `json:"firmware"`
 	Architecture string            `json:"preferredArchitecture"`
 	Annotations  map[string]string `json:"annotations"`

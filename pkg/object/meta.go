@@ -15,6 +15,9 @@ type Meta struct {
 	Labels                     map[string]string `json:"labels"`
 	Annotations                map[string]string `json:"annotations"`
 	OwnerReferences            []Owner           `json:"ownerReferences"`
+
+	// RawSpec gives own rules the fields that the partial types lack. Whoever decodes the object may set it.
+	RawSpec RawSpec `json:"-"`
 }
 
 // Owner is an owner reference. Whoever writes an object can forge it.

@@ -65,7 +65,7 @@ func counted[S any](check func(Input, *object.Machine, S) []Finding) func(Input,
 		findings := check(in, m, settings)
 		known := map[string]bool{}
 		if old := in.Previous.Machine; old != nil && len(findings) > 1 {
-			for _, finding := range check(Input{View: in.View}, old, settings) {
+			for _, finding := range check(Input{View: in.View, Tenant: in.Tenant, Owner: in.Owner}, old, settings) {
 				known[finding.Problem] = true
 			}
 		}

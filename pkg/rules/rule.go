@@ -47,6 +47,8 @@ type Rule struct {
 	// Reserves says that two requests can race for what the rule guards. Requests that take more of it then go through the ledger.
 	Reserves bool
 	checker
+	// own is set for a rule that an administrator defined.
+	own *compiled
 }
 
 type checker struct {
@@ -89,6 +91,9 @@ type Input struct {
 	Previous Subject
 	// Deleting says that the subject is the stored object, and that the request is to delete it.
 	Deleting bool
+	// Tenant is that of the subject's namespace, or "". Owner may be nil, and then no other namespace is the tenant's.
+	Tenant string
+	Owner  Owner
 }
 
 // Check judges a subject. The settings must stem from this rule's NewSettings.

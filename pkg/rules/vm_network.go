@@ -20,7 +20,8 @@ var vmNetwork = &Rule{
 }
 
 type networkSettings struct {
-	Networks []string `json:"networks" doc:"Networks of other namespaces that may be used, as namespace/name; * matches any text."`
+	Networks   []string `json:"networks" doc:"Networks of other namespaces that may be used, as namespace/name; * matches any text."`
+	SameTenant bool     `json:"sameTenant" doc:"Also allow the networks of the tenant's other namespaces."`
 }
 
 func (s *networkSettings) Validate() error { return validateQualified("networks", s.Networks) }
@@ -34,21 +35,8 @@ var infrastructureNetworks = []string{
 // multusNamespace is where Multus looks for a default network that names no namespace.
 const multusNamespace = "kube-system"
 
-func checkNetwork(in Input, m *object.Machine, s *networkSettings) []Finding {
-	var findings []Finding
-	check := func(field, selection, namespace string) {
-		networks, ok := parseMultusSelection(selection, namespace)
-		if !ok {
-			findings = append(findings, Finding{
-				Field: field, Key: "malformed", Problem: "is not a list of networks", Remedy: "write each network as namespace/name",
-			})
-		}
-		for _, network := range networks {
-			if problem, remedy := judgeNetwork(in, m, s, network); problem != "" {
-				findings = append(findings, Finding{Field: field, Key: network, Value: network, Problem: problem, Remedy: remedy})
-			}
-		}
-	}
+// eachSelection visits each place where a machine selects Multus networks, with the namespace of a name that has none.
+func eachSelection(m *object.Machine, visit func(field, selection, namespace string)) {
 	for i, network := range m.Spec.Networks {
 		// KubeVirt hands the name of a default network to Multus as it is, so it is read in the same way.
 		if network.Multus != nil {
@@ -56,27 +44,60 @@ func checkNetwork(in Input, m *object.Machine, s *networkSettings) []Finding {
 			if network.Multus.Default {
 				namespace = multusNamespace
 			}
-			check(object.Indexed(m.SpecField+".networks", i)+".multus.networkName", network.Multus.NetworkName, namespace)
+			visit(object.Indexed(m.SpecField+".networks", i)+".multus.networkName", network.Multus.NetworkName, namespace)
 		}
 	}
 	// KubeVirt copies annotations to the launcher pod, where Multus obeys them.
-	check(m.PodAnnotationField(object.AnnotationNetworks), m.PodAnnotations[object.AnnotationNetworks], m.Namespace)
-	check(m.PodAnnotationField(object.AnnotationDefaultNetwork), m.PodAnnotations[object.AnnotationDefaultNetwork], multusNamespace)
+	visit(m.PodAnnotationField(object.AnnotationNetworks), m.PodAnnotations[object.AnnotationNetworks], m.Namespace)
+	visit(m.PodAnnotationField(object.AnnotationDefaultNetwork), m.PodAnnotations[object.AnnotationDefaultNetwork], multusNamespace)
+}
+
+// networksOf lists a machine's Multus networks as namespace/name. Multus gives no pod to a machine with a malformed selection.
+func networksOf(m *object.Machine) (all []string) {
+	eachSelection(m, func(_, selection, namespace string) {
+		networks, _ := parseMultusSelection(selection, namespace)
+		all = append(all, networks...)
+	})
+	return all
+}
+
+func checkNetwork(in Input, m *object.Machine, s *networkSettings) []Finding {
+	var findings []Finding
+	eachSelection(m, func(field, selection, namespace string) {
+		networks, ok := parseMultusSelection(selection, namespace)
+		if !ok {
+			findings = append(findings, Finding{
+				Field: field, Key: "malformed", Problem: "is not a list of networks", Remedy: "write each network as namespace/name",
+			})
+		}
+		for _, network := range networks {
+			findings = append(findings, judgeNetwork(in, m, s, field, network)...)
+		}
+	})
 	return findings
 }
 
-func judgeNetwork(in Input, m *object.Machine, s *networkSettings, network string) (problem, remedy string) {
-	remedy = "use a network of this namespace"
-	switch {
-	case wildcard.MatchAny(infrastructureNetworks, network), network == in.Cluster().MigrationNetwork:
-		return fmt.Sprintf("network %s carries the cluster's storage or migration traffic", quote(network)), remedy
-	case !strings.HasPrefix(network, m.Namespace+"/") && !wildcard.MatchAny(s.Networks, network):
-		if len(s.Networks) > 0 {
-			remedy += " or one of " + quoteAll(s.Networks)
-		}
-		return fmt.Sprintf("network %s belongs to another namespace", quote(network)), remedy
+func judgeNetwork(in Input, m *object.Machine, s *networkSettings, field, network string) []Finding {
+	finding := Finding{Field: field, Key: network, Value: network, Remedy: "use a network of this namespace"}
+	if wildcard.MatchAny(infrastructureNetworks, network) || network == in.Cluster().MigrationNetwork {
+		finding.Problem = fmt.Sprintf("network %s carries the cluster's storage or migration traffic", quote(network))
+		return []Finding{finding}
 	}
-	return "", ""
+	if strings.HasPrefix(network, m.Namespace+"/") || wildcard.MatchAny(s.Networks, network) {
+		return nil
+	}
+	finding.Problem = fmt.Sprintf("network %s belongs to another namespace", quote(network))
+	sameTenant := s.SameTenant && in.Tenant != ""
+	if sameTenant {
+		finding.Remedy = "use a network of this tenant"
+	}
+	if len(s.Networks) > 0 {
+		finding.Remedy += " or one of " + quoteAll(s.Networks)
+	}
+	if sameTenant {
+		return unlessSameTenant(in, finding)
+	}
+	return []Finding{finding}
 }
 
 // parseMultusSelection reads "namespace/name@interface, ..." or its JSON form,

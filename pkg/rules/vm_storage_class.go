@@ -21,6 +21,7 @@ var vmStorageClass = &Rule{
 type storageClassSettings struct {
 	StorageClasses []string `json:"storageClasses" doc:"Storage classes that disks may use. Any if empty."`
 	Images         []string `json:"images" doc:"Images of other namespaces that may be used, as namespace/name; * matches any text. Those in harvester-public always may."`
+	SameTenant     bool     `json:"sameTenant" doc:"Also allow the images of the tenant's other namespaces."`
 }
 
 func (s *storageClassSettings) Validate() error { return validateQualified("images", s.Images) }
@@ -47,7 +48,7 @@ func checkStorageClass(in Input, m *object.Machine, s *storageClassSettings) []F
 		// A cdi image is a PVC of the same name, which a DataVolume can clone directly.
 		source := object.Ref{Kind: object.KindImage, Namespace: template.CloneOf.Namespace, Name: template.CloneOf.Name}
 		if _, _, isImage := in.Find(source); isImage {
-			findings = append(findings, checkImageUse(m, s, template.Field, source.Namespace+"/"+source.Name)...)
+			findings = append(findings, checkImageUse(in, m, s, template.Field, source.Namespace+"/"+source.Name)...)
 		}
 	}
 	return findings
@@ -76,7 +77,7 @@ func checkDiskClass(in Input, m *object.Machine, s *storageClassSettings, disk o
 	}
 	for _, image := range slices.Compact(images) {
 		if image != "" {
-			if findings = checkImageUse(m, s, disk.Field, image); len(findings) > 0 {
+			if findings = checkImageUse(in, m, s, disk.Field, image); len(findings) > 0 {
 				// Say nothing more about an image that the tenant may not use.
 				return findings
 			}
@@ -117,7 +118,7 @@ func undescribedClaim(in Input, m *object.Machine, s *storageClassSettings, disk
 	}}
 }
 
-func checkImageUse(m *object.Machine, s *storageClassSettings, field, image string) []Finding {
+func checkImageUse(in Input, m *object.Machine, s *storageClassSettings, field, image string) []Finding {
 	namespace, _, qualified := strings.Cut(image, "/")
 	if !qualified || namespace == m.Namespace || namespace == object.PublicNamespace || wildcard.MatchAny(s.Images, image) {
 		return nil
@@ -129,9 +130,13 @@ func checkImageUse(m *object.Machine, s *storageClassSettings, field, image stri
 	}) {
 		shown = "image " + quote(image) + " of another namespace"
 	}
-	return []Finding{{
+	finding := Finding{
 		Field: field, Key: "image " + image, Value: image,
 		Problem: "the disk is made from " + shown,
 		Remedy:  fmt.Sprintf("use an image of this namespace or of %s, or ask an administrator to allow it", quote(object.PublicNamespace)),
-	}}
+	}
+	if s.SameTenant && in.Tenant != "" {
+		return unlessSameTenant(in, finding)
+	}
+	return []Finding{finding}
 }

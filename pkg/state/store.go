@@ -144,14 +144,14 @@ func (s *Store) Namespaces() map[string]map[string]string {
 }
 
 // Fork returns a store with a copy of one namespace and of the cluster-wide
-// objects, for overlaying fresher lists on.
+// objects, Namespaces included, for overlaying fresher lists on.
 func (s *Store) Fork(namespace string) *Store {
 	fork := New()
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for name, ns := range s.namespaces {
 		for kind, records := range ns.records {
-			if name == "" || name == namespace || kind == object.KindImage {
+			if name == "" || name == namespace || kind == object.KindImage || kind == object.KindNamespace {
 				for _, record := range records {
 					fork.set(record.key, record)
 				}

@@ -37,6 +37,16 @@ func (v *View) Namespace() (uid string, labels map[string]string, found bool) {
 	return "", nil, false
 }
 
+// LabelsOf returns the labels of any namespace. Do not modify them.
+func (v *View) LabelsOf(namespace string) (labels map[string]string, found bool) {
+	if ns := v.store.namespaces[namespace]; ns != nil {
+		if info := lookup[namespaceInfo](ns, object.KindNamespace, namespace); info != nil {
+			return info.labels, true
+		}
+	}
+	return nil, false
+}
+
 // Find returns an object's resourceVersion and, for a machine, its UID.
 func (v *View) Find(ref object.Ref) (uid string, version uint64, found bool) {
 	key := keyOf(ref)

@@ -48,6 +48,9 @@ type request[T any] struct {
 	} `json:"userInfo"`
 	Object    T `json:"object"`
 	OldObject T `json:"oldObject"`
+
+	// body is the whole review. It is valid until the request is answered.
+	body []byte
 }
 
 type response struct {
@@ -68,7 +71,7 @@ var errNoReview = errors.New("the body is not an " + reviewVersion + " " + revie
 
 // decodeReview decodes each of the two objects over a copy of blank.
 func decodeReview[T any](body []byte, kind string, blank T) (*request[T], error) {
-	decoded := review[T]{Request: request[T]{Object: blank, OldObject: blank}}
+	decoded := review[T]{Request: request[T]{Object: blank, OldObject: blank, body: body}}
 	if err := object.Unmarshal(body, &decoded); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoReview, err)
 	}

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -12,12 +13,15 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/cache"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/ledger"
+	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/liveconfig"
 )
 
 // Server holds what the handlers depend on. All fields are required.
 type Server struct {
 	// Config returns nil until a configuration has been loaded.
 	Config func() *config.Config
+	// Review judges a tenant, exception or own rule that is about to be saved.
+	Review func(context.Context, *config.Object) (liveconfig.Review, error)
 	Cache  *cache.Cache
 	Ledger *ledger.Manager
 	// Available says why no verdict can be given, or returns nil. Then Config must not return nil.
@@ -71,5 +75,6 @@ func (s *Server) Handler() http.Handler {
 	}
 	mux.Handle("POST /mutate/grace-period", mutator(s, object.KindVM, s.fillGracePeriod))
 	mux.Handle("POST /mutate/cpu-request", mutator(s, object.KindPod, s.lowerCPURequests))
+	s.addSettingsRoutes(mux)
 	return mux
 }

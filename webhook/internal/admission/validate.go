@@ -37,6 +37,7 @@ func (s *Server) validator(t object.Type) http.Handler {
 
 // validate takes a nil old for a create, and a nil obj for a deletion.
 func validate[T any](s *Server, r *http.Request, req *request[T], obj, old object.Object) response {
+	setRawSpecs(req, obj, old)
 	operation := rules.Update
 	if old == nil {
 		operation = rules.Create

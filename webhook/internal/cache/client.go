@@ -112,6 +112,8 @@ type visited struct{}
 // decode never fails: one odd object must not keep everybody else's requests waiting.
 func (c *Client) decode(t object.Type, data []byte) object.Object {
 	obj, err := t.Decode(data)
+	// For a list or a watch this holds only until the next object is read.
+	obj.Metadata().RawSpec = object.RawSpecOf(data)
 	if meta := obj.Metadata(); err != nil && c.Unreadable != nil {
 		c.Unreadable(object.Ref{Kind: t.Kind, Namespace: meta.Namespace, Name: meta.Name}, err)
 	}

@@ -1,10 +1,11 @@
-// Package liveconfig keeps the configuration in force as its ConfigMap changes.
+// Package liveconfig keeps the configuration in force as its ConfigMap and the API objects that add to it change.
 package liveconfig
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
@@ -35,18 +37,32 @@ const fallback = "mode: warn"
 // Source is the configuration in force.
 type Source struct {
 	configMaps corev1client.ConfigMapInterface
+	client     dynamic.Interface
 	log        logr.Logger
-	changed    chan struct{}
-	current    atomic.Pointer[config.Config]
-	rejected   atomic.Bool
+
+	changed, objectsChanged chan struct{}
+	// document is the ConfigMap's configuration, and current has the objects too.
+	document, current atomic.Pointer[config.Config]
+	rejected          atomic.Bool
+
+	mu sync.Mutex
+	// objects has each kind that has been listed, by name.
+	objects map[string]map[string]*Stored
+
+	// building orders rebuilds, and guards ignored, the invalid objects that have been logged.
+	building sync.Mutex
+	ignored  map[*config.Object]bool
 }
 
-// New returns a Source that has no configuration until it is started.
-func New(configMaps corev1client.ConfigMapInterface, log logr.Logger) *Source {
-	return &Source{configMaps: configMaps, log: log, changed: make(chan struct{}, 1)}
+// New returns a Source that has no configuration until it and its feeds are started.
+func New(configMaps corev1client.ConfigMapInterface, client dynamic.Interface, log logr.Logger) *Source {
+	return &Source{
+		configMaps: configMaps, client: client, log: log, objects: map[string]map[string]*Stored{},
+		changed: make(chan struct{}, 1), objectsChanged: make(chan struct{}, 1),
+	}
 }
 
-// Current returns nil before the first load.
+// Current returns nil until the document and every kind of object have been read.
 func (s *Source) Current() *config.Config { return s.current.Load() }
 
 // Rejected reports whether the stored document is missing or invalid, so that an earlier one is in force.
@@ -60,15 +76,18 @@ func (s *Source) Observe(configMap *corev1.ConfigMap) {
 }
 
 // Reload has the configuration read again soon.
-func (s *Source) Reload() {
+func (s *Source) Reload() { signal(s.changed) }
+
+func signal(wake chan<- struct{}) {
 	select {
-	case s.changed <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
 
 // Start loads the configuration, and again at each change, until the context ends.
 func (s *Source) Start(ctx context.Context) error {
+	go s.followObjects(ctx)
 	for {
 		var retry <-chan time.Time
 		if err := s.load(ctx); err != nil && ctx.Err() == nil {
@@ -90,7 +109,8 @@ type invalidError struct{ error }
 func (s *Source) load(ctx context.Context) error {
 	loaded, text, err := s.read(ctx, Name)
 	if err == nil {
-		s.current.Store(loaded)
+		s.document.Store(loaded)
+		s.rebuild()
 		s.rejected.Store(false)
 		s.log.Info("Configuration loaded")
 		return s.saveLastGood(ctx, text)
@@ -100,14 +120,15 @@ func (s *Source) load(ctx context.Context) error {
 	}
 	s.rejected.Store(true)
 	s.log.Error(err, "Configuration rejected; the last good one stays in force")
-	if s.Current() != nil {
+	if s.document.Load() != nil {
 		return nil
 	}
 	if loaded, _, err = s.read(ctx, lastGoodName); errors.As(err, new(invalidError)) {
 		s.log.Error(err, "There is no earlier configuration; every rule only warns until this one is corrected")
 		loaded, err = config.Parse([]byte(fallback))
 	}
-	s.current.Store(loaded)
+	s.document.Store(loaded)
+	s.rebuild()
 	return err
 }
 
