@@ -31,8 +31,8 @@ linters:
         server:
           files: ["**/webhook/**", "!$test"]
           deny:
-            - {pkg: github.com/harvester-guardrails/harvester-guardrails/chart, desc: the server renders no chart}
-            - {pkg: helm.sh, desc: the server renders no chart}
+            - {pkg: github.com/harvester-guardrails/harvester-guardrails/chart, desc: what the server needs of the chart is in internal/values}
+            - {pkg: helm.sh, desc: the server stays small}
             - {pkg: k8s.io/apiserver, desc: the API server evaluates the policies}
         cli:
           files: ["**/cmd/guardrails/**", "!$test"]

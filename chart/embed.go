@@ -1,4 +1,4 @@
-// Package chart embeds parts of the Helm chart, so that the CLI judges by exactly what Helm installs.
+// Package chart embeds parts of the Helm chart, so that the CLI and the server judge by exactly what Helm installs.
 package chart
 
 import "embed"
@@ -12,3 +12,13 @@ var PolicyTemplates embed.FS
 //
 //go:embed values.yaml
 var Values []byte
+
+// Schema is the chart's values.schema.json.
+//
+//go:embed values.schema.json
+var Schema []byte
+
+// Checks holds the template that refuses combinations of values.
+//
+//go:embed templates/validate.yaml
+var Checks embed.FS

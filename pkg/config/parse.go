@@ -40,7 +40,7 @@ func Parse(data []byte) (*Config, error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("the configuration has %d bytes; the limit is %d", len(data), MaxBytes)
 	}
-	converted, err := toJSON(data)
+	converted, err := ToJSON(data)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// toJSON converts as Helm does. That alone would drop a second document unseen, and expand aliases without bound.
-func toJSON(data []byte) ([]byte, error) {
+// ToJSON converts YAML as Helm does, but refuses a repeated key, a second document, and aliases that expand without bound.
+func ToJSON(data []byte) ([]byte, error) {
 	decoder := yamlv3.NewDecoder(bytes.NewReader(data))
 	for first := true; ; first = false {
 		var document yamlv3.Node

@@ -1,15 +1,17 @@
 package admission
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/values"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/version"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/liveconfig"
-	"github.com/harvester-guardrails/harvester-guardrails/webhook/internal/values"
 )
 
 // addSettingsRoutes serves the writes that configure the add-on itself. All their webhooks fail open.
@@ -46,14 +48,26 @@ func (s *Server) validatePolicyObject(r *http.Request, req *request[policyObject
 	return response{Allowed: true, Warnings: review.Warnings, unavailable: err}
 }
 
+// otherRelease admits values that are meant for another release, whose keys this one cannot know.
+func otherRelease(release string) (answered response, other bool) {
+	if release == "" || version.Version == "dev" || strings.TrimPrefix(release, "v") == version.Version {
+		return response{}, false
+	}
+	return response{Allowed: true, Warnings: []string{fmt.Sprintf("the values were not checked: they are for release %.64q, and %s is running", release, version.Version)}}, true
+}
+
 type addon struct {
 	Spec struct {
+		Version       string `json:"version"`
 		ValuesContent string `json:"valuesContent"`
 	} `json:"spec"`
 }
 
 // validateAddon is sent only an edit of the values of our own Addon that stays enabled and keeps its version.
 func (s *Server) validateAddon(_ *http.Request, req *request[addon]) response {
+	if answered, other := otherRelease(req.Object.Spec.Version); other {
+		return answered
+	}
 	if err := values.Check([]byte(req.Object.Spec.ValuesContent), s.Namespace); err != nil {
 		return refuseSettings("spec.valuesContent is invalid, and would leave the add-on stuck: ", err)
 	}
@@ -66,6 +80,9 @@ type configMap struct {
 
 // validateProposedConfig is sent the chart's pre-upgrade hook. A refusal ends the upgrade before Helm has applied anything.
 func validateProposedConfig(_ *http.Request, req *request[configMap]) response {
+	if answered, other := otherRelease(req.Object.Data["release"]); other {
+		return answered
+	}
 	if _, err := config.Parse([]byte(req.Object.Data[liveconfig.Key])); err != nil {
 		return refuseSettings("config is invalid, so nothing was changed: ", err)
 	}

@@ -1,0 +1,101 @@
+// Package values does with the chart's values what Helm would, by executing the chart's own templates.
+package values
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/harvester-guardrails/harvester-guardrails/chart"
+	"github.com/harvester-guardrails/harvester-guardrails/policies"
+)
+
+// Values are the chart values that shape the policies. The zero value is the chart's default.
+type Values struct {
+	Config            json.RawMessage   `json:"config,omitempty"`
+	KubevirtNamespace string            `json:"kubevirtNamespace,omitempty"`
+	ExtraPolicies     []json.RawMessage `json:"extraPolicies,omitempty"`
+	// Namespace is the release's, which no values file can set.
+	Namespace string `json:"-"`
+}
+
+// Policies returns the manifests of the policies and bindings that the chart installs. They lack only the labels of
+// the Helm release.
+func (v Values) Policies() (string, error) {
+	input, err := templateInput(v)
+	if err != nil {
+		return "", err
+	}
+	return execute(chart.PolicyTemplates, "guardrails.policies", input)
+}
+
+// execute runs one of the templates in some files of the chart.
+func execute(files fs.FS, name string, input map[string]any) (string, error) {
+	templates := template.New("chart").Option("missingkey=zero")
+	include := func(name string, data any) (string, error) {
+		var out strings.Builder
+		err := templates.ExecuteTemplate(&out, name, data)
+		return out.String(), err
+	}
+	templates.Funcs(sprig.HermeticTxtFuncMap()).Funcs(template.FuncMap{
+		"include":  include,
+		"toYaml":   toYAML,
+		"fromYaml": fromYAML,
+		"fail":     func(message string) (string, error) { return "", valuesError(message) },
+	})
+	if _, err := templates.ParseFS(files, "templates/*"); err != nil {
+		return "", err
+	}
+	text, err := include(name, input)
+	if cause, ok := errors.AsType[valuesError](err); ok {
+		return "", cause
+	} else if err != nil {
+		return "", fmt.Errorf("config does not have the documented shape: %w", err)
+	}
+	return text, nil
+}
+
+// valuesError is a template's own complaint, which reads better without the template stack.
+type valuesError string
+
+func (e valuesError) Error() string { return string(e) }
+
+// templateInput is untyped because that is how Helm hands values to templates.
+func templateInput(values Values) (map[string]any, error) {
+	values.KubevirtNamespace = cmp.Or(values.KubevirtNamespace, "harvester-system")
+	data, err := json.Marshal(values)
+	if err != nil {
+		return nil, fmt.Errorf("config is not JSON: %w", err)
+	}
+	files := map[string]any{}
+	input := map[string]any{"files": files, "namespace": cmp.Or(values.Namespace, "harvester-guardrails"), "labels": map[string]any{}}
+	if err := json.Unmarshal(data, &input); err != nil {
+		return nil, err
+	}
+	return input, fs.WalkDir(policies.Files, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := policies.Files.ReadFile(path)
+		files[path] = string(text)
+		return err
+	})
+}
+
+func toYAML(value any) (string, error) {
+	data, err := yaml.Marshal(value)
+	return strings.TrimSuffix(string(data), "\n"), err
+}
+
+func fromYAML(text string) (map[string]any, error) {
+	value := map[string]any{}
+	err := yaml.Unmarshal([]byte(text), &value)
+	return value, err
+}
