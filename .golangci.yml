@@ -33,6 +33,7 @@ linters:
           deny:
             - {pkg: github.com/harvester-guardrails/harvester-guardrails/chart, desc: what the server needs of the chart is in internal/values}
             - {pkg: helm.sh, desc: the server stays small}
+            - {pkg: text/template, desc: it keeps the linker from dropping unused methods}
             - {pkg: k8s.io/apiserver, desc: the API server evaluates the policies}
         cli:
           files: ["**/cmd/guardrails/**", "!$test"]

@@ -17,8 +17,3 @@ var Values []byte
 //
 //go:embed values.schema.json
 var Schema []byte
-
-// Checks holds the template that refuses combinations of values.
-//
-//go:embed templates/validate.yaml
-var Checks embed.FS

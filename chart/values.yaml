@@ -1,4 +1,4 @@
-# Modes, rule settings, tenants and exceptions. Empty means every rule's default.
+# Modes, rule settings, tenants, exceptions and own rules. Empty means every rule's default.
 # The server reloads this without a restart.
 config: {}
 

@@ -82,6 +82,14 @@ groups:
           summary: The guardrails' configuration is invalid.
           description: The last good configuration stays in force. The replicas' logs name the fault.
           runbook: docs/runbook.md#guardrailsconfigurationrejected
+      - alert: GuardrailsObjectIgnored
+        expr: max by (kind) (guardrails_policy_objects{state="invalid"}) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A tenant, exception or own rule is invalid.
+          description: An object of kind {{ $labels.kind }} is ignored. Its status names the fault.
+          runbook: docs/runbook.md#guardrailsobjectignored
       - alert: GuardrailsExceptionExpiring
         expr: max by (rule, namespace, name) (guardrails_exception_expiry_timestamp_seconds) - time() > 0 < 7 * 86400
         labels: {severity: info}

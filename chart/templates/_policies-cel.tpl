@@ -38,7 +38,7 @@ Takes: into, name, and as CEL: table (a dict), key, default.
 {{- define "guardrails.policies.exceptions" }}
   {{- $patterns := list }}
   {{- range .config.exceptions }}
-    {{- if eq (toString .rule) $.rule }}
+    {{- if and (not .tenant) (eq (toString .rule) $.rule) }}
       {{- $pattern := printf "%v/%v" .namespace (.name | default "*") | regexQuoteMeta | replace `\*` ".*" }}
       {{- $patterns = append $patterns (toJson $pattern | trimPrefix `"` | trimSuffix `"`) }}
     {{- end }}

@@ -30,7 +30,7 @@
       {{- if .expires }}
         {{- fail (printf "config.exceptions[%d].expires: %s is a CEL rule and CEL has no clock, so its exceptions cannot expire; remove expires" $i $.rule) }}
       {{- end }}
-      {{- if not .namespace }}
+      {{- if not (or .namespace .tenant) }}
         {{- fail (printf "config.exceptions[%d].namespace: is required; use \"*\" for every namespace" $i) }}
       {{- end }}
     {{- end }}

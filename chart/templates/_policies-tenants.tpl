@@ -6,7 +6,7 @@ A selector needs one term from each of some sets, and forbids others. An index l
 its number. Of the selectors found that way, the lowest whose other demands are met wins.
 */}}
 
-{{/* Adds selectors to the root: one for a tenant's names and one for its labels, in the tenants' order. */}}
+{{/* Adds selectors to the root: one each for a tenant's names, projects and labels, in the tenants' order. */}}
 {{- define "guardrails.policies.selectors" }}
   {{- $selectors := list }}
   {{- range $i, $tenant := .config.tenants }}
@@ -14,6 +14,11 @@ its number. Of the selectors found that way, the lowest whose other demands are 
       {{- $terms := dict }}
       {{- range . }}{{ $_ := set $terms (printf "@%v" .) true }}{{ end }}
       {{- $selectors = append $selectors (dict "tenant" $i "needs" (list (dict "key" "@" "terms" $terms))) }}
+    {{- end }}
+    {{- with .projects }}
+      {{- $terms := dict }}
+      {{- range . }}{{ $_ := set $terms (printf "field.cattle.io/projectId=%v" .) true }}{{ end }}
+      {{- $selectors = append $selectors (dict "tenant" $i "byLabel" true "needs" (list (dict "key" "Infield.cattle.io/projectId" "terms" $terms))) }}
     {{- end }}
     {{- if kindIs "map" .namespaceSelector }}
       {{- $selector := dict "tenant" $i "byLabel" true "needs" list "forbids" list }}

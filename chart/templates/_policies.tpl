@@ -43,21 +43,37 @@ Takes: root, rule, optIn, and the text of policy and binding.
   {{- $settingsRule := get $annotations "guardrails.harvesterhci.io/settings-from" | default .rule }}
   {{- $strictest := first (fromYaml .binding).spec.validationActions | lower }}
 
+  {{- /* An exception for a tenant is one more of its settings: a pattern for each of the names that it lifts. */}}
+  {{- $namesByTenant := dict }}
+  {{- range $config.exceptions }}
+    {{- if and .tenant (eq (toString .rule) $.rule) }}
+      {{- $pattern := printf "^%s$" (.name | default "*" | toString | regexQuoteMeta | replace `\*` ".*") }}
+      {{- $_ := set $namesByTenant (toString .tenant) (append (get $namesByTenant (toString .tenant) | default list) $pattern) }}
+    {{- end }}
+  {{- end }}
+
   {{- /* The mode and settings of the top level, then of each tenant. */}}
   {{- $profiles := list }}
   {{- $inUse := dict }}
   {{- range $i, $layer := prepend ($config.tenants | default list) $config }}
     {{- $mode := include "guardrails.policies.mode" (dict "config" $config "tenant" (ternary dict . (eq $i 0)) "rule" $.rule "optIn" $.optIn) }}
-    {{- $mode = include "guardrails.policies.looser" (list $mode $strictest) }}
+    {{- $mode = include "guardrails.policies.looser" (list $mode $strictest $config.maxMode .maxMode) }}
     {{- $_ := set $inUse $mode true }}
     {{- $own := get (.rules | default dict) $settingsRule | default dict }}
     {{- $settings := dict }}
     {{- range $key, $default := $defaults }}
       {{- if or (hasKey $own $key) (eq $i 0) }}
         {{- $at := ternary "config" (printf "config.tenants[%d]" (sub $i 1)) (eq $i 0) }}
-        {{- $_ := set $settings $key (include "guardrails.policies.setting"
-          (dict "value" (ternary (get $own $key) $default (hasKey $own $key)) "default" $default "path" (printf "%s.rules.%s.%s" $at $settingsRule $key))) }}
+        {{- $value := include "guardrails.policies.setting"
+          (dict "value" (ternary (get $own $key) $default (hasKey $own $key)) "default" $default "path" (printf "%s.rules.%s.%s" $at $settingsRule $key)) }}
+        {{- if and $i $layer.extendLists (kindIs "slice" $default) }}
+          {{- $value = concat (get (first $profiles).settings $key | fromJson) (fromJson $value) | uniq | toJson }}
+        {{- end }}
+        {{- $_ := set $settings $key $value }}
       {{- end }}
+    {{- end }}
+    {{- if $namesByTenant }}
+      {{- $_ := set $settings "exceptedNames" (get $namesByTenant (ternary "" (toString .name) (eq $i 0)) | default list | toJson) }}
     {{- end }}
     {{- $profiles = append $profiles (dict "mode" $mode "settings" $settings) }}
   {{- end }}
@@ -71,6 +87,10 @@ Takes: root, rule, optIn, and the text of policy and binding.
       {{- end }}
       {{- $cel := dict "variables" list "expressions" (dict "kubevirtAccounts" (include "guardrails.policies.accounts" $.root.kubevirtNamespace)) }}
       {{- include "guardrails.policies.byTenant" (dict "into" $cel "selectors" $.root.selectors "top" (first $values) "tenants" (rest $values)) }}
+      {{- if $namesByTenant }}
+        {{- $_ := set $cel.expressions "applies" (printf `%s && !%s.exists(pattern, (object != null ? object : oldObject).metadata.?name.orValue("").matches(pattern))`
+          $cel.expressions.applies $cel.expressions.exceptedNames) }}
+      {{- end }}
       {{- with include "guardrails.policies.exceptions" (dict "into" $cel "config" $config "rule" $.rule) }}
         {{- $_ := set $cel.expressions "applies" (printf "%s && !(%s)" $cel.expressions.applies .) }}
       {{- end }}

@@ -1,6 +1,7 @@
 {{/*
 One entry of a webhook configuration. Takes a dict of root, name, path, failurePolicy, sideEffects,
-group, version, resources, scope, operations, condition, and optionally maxSeconds.
+group, version, resources, scope, operations, condition, and optionally maxSeconds and dormant.
+A dormant webhook has no rules until the server, which knows the API objects, gives it some.
 caBundle is left out: the server or the certificate provider fills it, and Helm keeps what it did not write.
 */}}
 {{- define "guardrails.webhook" -}}
@@ -15,12 +16,14 @@ caBundle is left out: the server or the certificate provider fills it, and Helm 
       name: harvester-guardrails
       port: 9443
       path: {{ .path }}
+  {{- if not .dormant }}
   rules:
     - apiGroups: [{{ .group | quote }}]
       apiVersions: [{{ .version }}]
       resources: {{ toJson .resources }}
       operations: {{ toJson .operations }}
       scope: {{ .scope }}
+  {{- end }}
   matchConditions:
     - name: relevant
       expression: |-

@@ -17,6 +17,15 @@ rules:
     resources: {{ toJson $resources }}
     verbs: [get, list, watch]
   {{- end }}
+  - apiGroups: [guardrails.harvesterhci.io]
+    resources: [guardrailexceptions, guardrailrules, guardrailtenants]
+    verbs: [list, watch]
+  - apiGroups: [guardrails.harvesterhci.io]
+    resources: [guardrailexceptions/status, guardrailrules/status, guardrailtenants/status]
+    verbs: [patch]
+  - apiGroups: [guardrails.harvesterhci.io]
+    resources: [guardrailprofiles]
+    verbs: [list, create, patch]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -89,3 +98,16 @@ subjects:
   - kind: ServiceAccount
     name: harvester-guardrails
     namespace: {{ .Release.Namespace | quote }}
+---
+# Whoever may view a namespace may read what is in force there. No role grants anything on the other kinds.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: harvester-guardrails-view-profiles
+  labels:
+    {{- include "guardrails.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [guardrails.harvesterhci.io]
+    resources: [guardrailprofiles]
+    verbs: [get, list, watch]

@@ -2,6 +2,7 @@
 {{- $rules := .Files.Get "rules.yaml" | fromYaml }}
 {{- $system := include "guardrails.policies.installedIn" (dict "namespace" .Release.Namespace "kubevirtNamespace" .Values.kubevirtNamespace) | splitList " " }}
 {{- $system = concat $system $rules.platformNamespaces | uniq }}
+{{- $scoped := eq .Values.certificates.provider "self" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -9,6 +10,9 @@ metadata:
   name: zz-harvester-guardrails
   labels:
     {{- include "guardrails.labels" . | nindent 4 }}
+    {{- if $scoped }}
+    guardrails.harvesterhci.io/scoped-by: server
+    {{- end }}
   {{- with include "guardrails.caInjection" . }}
   annotations:
     {{- . | nindent 4 }}
@@ -25,6 +29,9 @@ webhooks:
     {{- if and .cpuRequestOverride .namespaces }}
       {{- $_ := set $selectors "names" (dict "matchExpressions" (list (dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" .namespaces))) }}
     {{- end }}
+    {{- if and .cpuRequestOverride .projects }}
+      {{- $_ := set $selectors "projects" (dict "matchExpressions" (list (dict "key" "field.cattle.io/projectId" "operator" "In" "values" .projects))) }}
+    {{- end }}
     {{- if and .cpuRequestOverride (kindIs "map" .namespaceSelector) }}{{ $_ := set $selectors "labels" .namespaceSelector }}{{ end }}
     {{- range $by, $selector := $selectors }}
       {{- $name := printf "cpu-request-%d-%s" $index $by }}
@@ -40,12 +47,16 @@ webhooks:
   {{- end }}
   {{- /* Past a few, one for every namespace costs less. The server finds the tenant anyway. */}}
   {{- if gt (len $webhooks) 8 }}{{ $webhooks = dict "all" (dict "name" "cpu-request" "all" (list)) }}{{ end }}
+  {{- /* The server gives this one the namespaces of the GuardrailTenants that have an override. */}}
+  {{- if $scoped }}{{ $_ := set $webhooks "objects" (dict "name" "cpu-request-objects" "dormant" true) }}{{ end }}
   {{- range $webhooks }}
   {{- include "guardrails.webhook" (merge (dict
-    "name" .name "path" "/mutate/cpu-request" "group" "" "resources" (list "pods") "operations" (list "CREATE")
+    "name" .name "path" "/mutate/cpu-request" "group" "" "resources" (list "pods") "operations" (list "CREATE") "dormant" .dormant
     "condition" (replace "$SYSTEM_NAMESPACES" (toJson $system) $rules.mutations.cpuRequest)
   ) $common) | nindent 2 }}
     # Another webhook may add a sidecar after this one has run.
     reinvocationPolicy: IfNeeded
+    {{- if not .dormant }}
     namespaceSelector: {matchExpressions: {{ toJson .all }}}
+    {{- end }}
   {{- end }}

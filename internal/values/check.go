@@ -1,3 +1,4 @@
+// Package values checks the chart's values as Helm and the server would, without running either.
 package values
 
 import (
@@ -27,9 +28,9 @@ var schema = sync.OnceValues(func() (*jsonschema.Resolved, error) {
 	return s.Resolve(nil)
 })
 
-// Check returns why Helm or the server would refuse a values file for a release in a namespace, or nil.
+// Check returns why Helm or the server would refuse a values file, or nil.
 // Each line of the error starts with the path at fault, if there is one.
-func Check(text []byte, namespace string) error {
+func Check(text []byte) error {
 	if len(text) > MaxBytes {
 		return fmt.Errorf("the values have %d bytes; the limit is %d", len(text), MaxBytes)
 	}
@@ -58,15 +59,7 @@ func Check(text []byte, namespace string) error {
 	if err := resolved.Validate(merged); err != nil {
 		return describe(err)
 	}
-	if _, err := execute(chart.Checks, "validate.yaml", map[string]any{"Values": merged}); err != nil {
-		return err
-	}
-	v := Values{Namespace: namespace}
-	if err := json.Unmarshal(data, &v); err != nil {
-		return err
-	}
-	_, err = v.Policies()
-	return err
+	return checkAsTemplates(merged)
 }
 
 // Merge lays values over others as Helm does: maps are merged key by key, and anything else is replaced.

@@ -16,10 +16,10 @@ import (
 
 // Exception lifts a rule for some objects.
 type Exception struct {
-	Rule      string `json:"rule" doc:"ID of the rule to lift."`
+	Rule      string `json:"rule" doc:"ID of the rule to lift. Required."`
 	Namespace string `json:"namespace,omitempty" doc:"Namespace of the objects; * matches any text. Required unless there is a tenant."`
 	Name      string `json:"name,omitempty" doc:"Name of the objects; * matches any text. All if unset."`
-	Reason    string `json:"reason" doc:"Why the exception exists."`
+	Reason    string `json:"reason" doc:"Why the exception exists. Required."`
 	// Expires is zero for an exception that does not.
 	Expires time.Time `json:"expires,omitzero" doc:"When the exception ends, such as 2027-01-31T00:00:00Z."`
 	Tenant  string    `json:"tenant,omitempty" doc:"Tenant in all of whose namespaces the rule is lifted, in place of namespace."`

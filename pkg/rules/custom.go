@@ -22,9 +22,9 @@ const maxText = 512
 // Definition is an administrator's own rule, in CEL.
 type Definition struct {
 	Mode              Mode   `json:"mode,omitempty" doc:"The rule's own mode. If unset it denies, unless a blanket mode is more lenient."`
-	Subject           string `json:"subject" doc:"What the rule judges: vm (VMs and bare VMIs) or image."`
+	Subject           string `json:"subject" doc:"What the rule judges: vm (VMs and bare VMIs) or image. Required."`
 	When              string `json:"when,omitempty" doc:"CEL condition under which the rule applies, such as tenant == 'trial'. Always if unset."`
-	Require           string `json:"require,omitempty" doc:"CEL condition that must hold, such as vm.cpus <= 4. It sees vm or image, tenant, namespaceLabels and object."`
+	Require           string `json:"require,omitempty" doc:"CEL condition that must hold, such as vm.cpus <= 4. It sees vm or image, tenant, namespaceLabels and object. Required."`
 	Excess            string `json:"excess,omitempty" doc:"CEL integer that says how far the rule is broken, such as vm.cpus - 4. An object that already breaks the rule may not raise it."`
 	Message           string `json:"message,omitempty" doc:"What is wrong, in one line. Required unless there is a messageExpression."`
 	MessageExpression string `json:"messageExpression,omitempty" doc:"CEL string that takes the place of message."`
@@ -57,9 +57,7 @@ func CheckID(id string) error {
 
 // Compile makes a rule of the definition. It does not check the ID or the mode. Each line of an error starts with the key at fault.
 func (d Definition) Compile(id string) (*Rule, error) {
-	rule := &Rule{
-		ID: id, Default: cmp.Or(d.Mode, Deny), Judges: SubjectTargets(d.Subject), Reads: []string{"metadata.labels", "metadata.annotations", "spec"},
-	}
+	rule := &Rule{ID: id, Default: cmp.Or(d.Mode, Deny), Judges: SubjectTargets(d.Subject), Reads: OwnReads()}
 	if d.Subject == "" {
 		return nil, errors.New("subject: is required; write vm or image")
 	} else if rule.Judges == nil {
@@ -86,6 +84,9 @@ func (d Definition) Compile(id string) (*Rule, error) {
 	rule.own, rule.checker = c, checker{newSettings: func() Settings { return &noSettings{} }, check: c.check}
 	return rule, nil
 }
+
+// OwnReads is the Reads of every own rule.
+func OwnReads() []string { return []string{"metadata.labels", "metadata.annotations", "spec"} }
 
 // SubjectTargets returns what an own rule with this subject judges, or nil if there is no such subject.
 func SubjectTargets(subject string) []Target {
@@ -158,10 +159,16 @@ func (c *compiled) check(in Input, subject Subject, _ Settings) []Finding {
 	if subject.Machine == nil && c.Subject == custom.VM || subject.Image == nil && c.Subject == custom.Image {
 		return nil
 	}
+	applies, known := true, c.when == nil
+	if !known {
+		applies, known = c.when.EvalForTenant(in.Tenant)
+	}
+	if known && !applies {
+		return nil
+	}
 	variables := &custom.Input{View: in.View, Tenant: in.Tenant, Machine: subject.Machine, Image: subject.Image, Networks: networksOf}
 	var whenErr error
-	if c.when != nil {
-		var applies bool
+	if !known {
 		if applies, whenErr = c.when.Eval(variables); whenErr == nil && !applies {
 			return nil
 		}

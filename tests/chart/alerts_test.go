@@ -72,6 +72,10 @@ var alertCases = map[string]struct {
 		firing: []samples{{"guardrails_config_rejected": "0+0x15 1+0x5"}},
 		quiet:  []samples{{"guardrails_config_rejected": "1+0x15 0+0x5"}},
 	},
+	"GuardrailsObjectIgnored": {
+		firing: []samples{{`guardrails_policy_objects{kind="GuardrailTenant", state="invalid"}`: "0+0x15 1+0x5"}},
+		quiet:  []samples{{`guardrails_policy_objects{kind="GuardrailTenant", state="invalid"}`: "1+0x15 0+0x5", `guardrails_policy_objects{state="expired"}`: "1+0x20"}},
+	},
 	"GuardrailsExceptionExpiring": {
 		firing: []samples{{lapse: "500000+0x20"}},
 		quiet:  []samples{{lapse: "700000+0x20"}, {lapse: "60+0x20"}},

@@ -131,6 +131,12 @@ func healthBoard() board {
 			{draw: bars, title: "Exceptions lapse in", description: "The next exceptions to end.", unit: "s", queries: []query{{
 				"sort(bottomk(15, max by (rule, namespace, name) (guardrails_exception_expiry_timestamp_seconds) - time()))", "{{rule}}: {{namespace}}/{{name}}"}}},
 		}}},
+		{"Tenants, exceptions and own rules as objects", [][]panel{{
+			{draw: figure, title: "Objects ignored", description: "Invalid objects. Each says why in its status.", unit: "short", alarm: 1,
+				queries: []query{{expr: `sum(max by (kind) (guardrails_policy_objects{state="invalid"}))`}}},
+			{draw: bars, title: "Objects by state", description: "An expired exception can be deleted.", unit: "short",
+				queries: []query{{"max by (kind, state) (guardrails_policy_objects)", "{{kind}} ({{state}})"}}},
+		}}},
 		{"Webhook", [][]panel{{
 			{draw: graph, title: "Evaluation rate", description: "Validations per second, dry runs included. retry and error ask the caller to try again.", unit: "reqps",
 				queries: []query{{rateBy("outcome", "guardrails_requests_total"), "{{outcome}}"}}},

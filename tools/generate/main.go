@@ -1,4 +1,4 @@
-// Command generate rewrites the files that follow from the source: the dashboards, the chart's webhooks, rights
+// Command generate rewrites the files that follow from the source: the dashboards, the chart's CRDs, webhooks, rights
 // and values schema, the values reference, and what the workload policies share. Run it in the checkout's root.
 package main
 
@@ -39,6 +39,9 @@ func generate(root string) (map[string][]byte, error) {
 		return nil, err
 	}
 	if files["chart/rules.yaml"], err = chartRules(root, rules.All(), rules.Targets()); err != nil {
+		return nil, err
+	}
+	if files["chart/crds.yaml"], err = chartCRDs(); err != nil {
 		return nil, err
 	}
 	for _, b := range []board{violationsBoard(), healthBoard()} {

@@ -16,9 +16,8 @@ const referenceIntro = `<!-- Written by make generate, from chart/values.yaml an
 # Values
 
 These go in the add-on's ` + "`spec.valuesContent`" + `, or in a Helm values file. Helm checks them against the chart's schema before it
-changes anything, and names the path of an unknown key, a wrong type or a bad mode. The server checks the rest of
-` + "`config`" + `, such as a minimum above a maximum; it then keeps the last good configuration and
-[raises an alert](runbook.md#guardrailsconfigurationrejected).
+changes anything, and names the path of an unknown key, a wrong type or a bad mode.
+[Invalid values](configuration.md#invalid-values) says what else is checked, and when.
 `
 
 const tableHead = "\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n"
@@ -36,7 +35,7 @@ func reference(values *schema) []byte {
 	config := values.Properties["config"]
 	out.WriteString("\n## Configuration\n\nThe keys under `config`. A mode is `deny`, `warn`, `audit` or `disabled`.\n" + tableHead)
 	writeRows(out, "", config)
-	for _, list := range []string{"tenants", "exceptions"} {
+	for _, list := range []string{"tenants", "exceptions", "customRules"} {
 		writeRows(out, list+"[].", config.Properties[list].Items)
 	}
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"iter"
 	"reflect"
 	"strings"
 	"time"
@@ -88,12 +89,23 @@ func describe(s *schema, value reflect.Value) {
 	case t.Kind() == reflect.Map:
 		describe(s.AdditionalProperties, reflect.Zero(t.Elem()))
 	case t.Kind() == reflect.Struct:
-		for field, held := range value.Fields() {
-			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			property := s.Properties[key]
+		for key, field := range jsonFields(t) {
+			property, held := s.Properties[key], value.FieldByIndex(field.Index)
 			describe(property, held)
 			if property.Description = field.Tag.Get("doc"); !held.IsZero() {
 				property.Default, _ = json.Marshal(held.Interface())
+			}
+		}
+	}
+}
+
+// jsonFields yields the fields of a struct and of those that it embeds, by key.
+func jsonFields(t reflect.Type) iter.Seq2[string, reflect.StructField] {
+	return func(yield func(string, reflect.StructField) bool) {
+		for _, field := range reflect.VisibleFields(t) {
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if field.IsExported() && !field.Anonymous && !yield(key, field) {
+				return
 			}
 		}
 	}
@@ -108,6 +120,10 @@ func rulesSchema(description string) *schema {
 		addProperty(section, "mode", modeSchema())
 		addProperty(s, rule.ID, section)
 	}
+	// Any other key is an own rule, which has only a mode.
+	s.AdditionalProperties = schemaFor[struct {
+		Mode rules.Mode `json:"mode"`
+	}]()
 	return s
 }
 
@@ -118,12 +134,31 @@ func configSchema() *schema {
 	for _, holder := range []*schema{s, tenant} {
 		holder.Properties["rules"] = rulesSchema(holder.Properties["rules"].Description)
 	}
-	tenant.Required, exception.Required = []string{"name"}, []string{"rule", "namespace", "reason"}
+	tenant.Required, exception.Required = []string{"name"}, []string{"rule", "reason"}
 	tenant.Properties["namespaces"].Items.Pattern = labelPattern
 	expression := tenant.Properties["namespaceSelector"].Properties["matchExpressions"].Items
 	expression.Properties["operator"] = oneOf("In", "NotIn", "Exists", "DoesNotExist")
 	exception.Properties["namespace"].Pattern = namespacePattern
 	exception.Properties["name"].Pattern = namePattern
-	exception.Properties["rule"].Enum = oneOf(s.Properties["rules"].PropertyOrder...).Enum
+	tenant.Properties["projects"].Items.Pattern = labelPattern
+	own := s.Properties["customRules"].Items
+	own.Required = []string{"name", "subject", "require"}
+	own.Properties["name"].Pattern, own.Properties["subject"].Enum = labelPattern, oneOf("vm", "image").Enum
+	s.If, s.Else = &schema{Required: []string{"customRules"}}, builtInOnly(s.Properties["rules"].PropertyOrder)
+	return s
+}
+
+// builtInOnly is a configuration that names no other rules than these. With customRules, a template checks the names.
+func builtInOnly(ids []string) *schema {
+	sections := func() *schema {
+		s := schemaFor[struct{}]()
+		for _, id := range ids {
+			addProperty(s, id, &schema{})
+		}
+		return &schema{Properties: map[string]*schema{"rules": s}}
+	}
+	s := sections()
+	s.Properties["tenants"] = &schema{Items: sections()}
+	s.Properties["exceptions"] = &schema{Items: &schema{Properties: map[string]*schema{"rule": oneOf(ids...)}}}
 	return s
 }

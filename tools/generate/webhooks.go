@@ -21,6 +21,8 @@ type rulesFile struct {
 	// Mutations has the condition of each mutating webhook.
 	Mutations          map[string]string `json:"mutations"`
 	PlatformNamespaces []string          `json:"platformNamespaces"`
+	OwnRuleWebhooks    []webhook         `json:"ownRuleWebhooks"`
+	IsCEL              map[string]bool   `json:"isCEL"`
 }
 
 // webhook is the argument of the chart's template guardrails.webhook.
@@ -58,6 +60,7 @@ func chartRules(root string, all []*rules.Rule, targets []rules.Target) ([]byte,
 	file := rulesFile{Reads: map[string][]string{}, PlatformNamespaces: platform.Namespaces, Mutations: map[string]string{
 		"gracePeriod": c.first(wholeObject, "mutate grace-period"), "cpuRequest": c.first(wholeObject, "mutate cpu-request"),
 	}}
+	file.OwnRuleWebhooks, file.IsCEL = ownRuleWebhooks(c, all), isCEL(all)
 	types := slices.Clone(object.Types())
 	for _, target := range targets {
 		file.Webhooks = append(file.Webhooks, webhooksFor(c, all, target)...)

@@ -78,8 +78,8 @@ type Expression[T Result] struct {
 	program cel.Program
 	// variables are those that it reads.
 	variables []string
-	// byTenant remembers what ForTenant returned.
-	byTenant sync.Map
+	// byTenant remembers what ForTenant returned, and results what EvalForTenant did.
+	byTenant, results sync.Map
 }
 
 // Compile checks an expression about a subject, which is VM or Image. An empty source gives a nil Expression.

@@ -17,6 +17,20 @@ func (e *Expression[T]) EvalInNamespace(tenant string, labels map[string]string)
 	return result, err == nil
 }
 
+// EvalForTenant evaluates an expression that reads only the tenant, once for each. For any other, ok is false.
+func (e *Expression[T]) EvalForTenant(tenant string) (result T, ok bool) {
+	if slices.ContainsFunc(e.variables, func(name string) bool { return name != varTenant }) {
+		return result, false
+	}
+	if known, found := e.results.Load(tenant); found {
+		return known.(T), true
+	}
+	if result, ok = e.EvalInNamespace(tenant, nil); ok {
+		e.results.Store(tenant, result)
+	}
+	return result, ok
+}
+
 // Text is the source of an expression, and the string literals in it.
 type Text struct {
 	Source   string

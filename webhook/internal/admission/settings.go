@@ -19,7 +19,7 @@ func (s *Server) addSettingsRoutes(mux *http.ServeMux) {
 	for _, kind := range config.Kinds() {
 		mux.Handle("POST /validate/"+strings.ToLower(kind)+"s", handle(kind, policyObject{}, s.validatePolicyObject, admit))
 	}
-	mux.Handle("POST /validate/own-addon", handle("Addon", addon{}, s.validateAddon, admit))
+	mux.Handle("POST /validate/own-addon", handle("Addon", addon{}, validateAddon, admit))
 	mux.Handle("POST /validate/proposed-config", handle("ConfigMap", configMap{}, validateProposedConfig, admit))
 }
 
@@ -64,11 +64,11 @@ type addon struct {
 }
 
 // validateAddon is sent only an edit of the values of our own Addon that stays enabled and keeps its version.
-func (s *Server) validateAddon(_ *http.Request, req *request[addon]) response {
+func validateAddon(_ *http.Request, req *request[addon]) response {
 	if answered, other := otherRelease(req.Object.Spec.Version); other {
 		return answered
 	}
-	if err := values.Check([]byte(req.Object.Spec.ValuesContent), s.Namespace); err != nil {
+	if err := values.Check([]byte(req.Object.Spec.ValuesContent)); err != nil {
 		return refuseSettings("spec.valuesContent is invalid, and would leave the add-on stuck: ", err)
 	}
 	return response{Allowed: true}

@@ -84,7 +84,9 @@ func (s *Source) Feed(kind string) cache.Feed {
 		if err != nil {
 			return err
 		}
-		events, err := s.client.Resource(api.Resource(kind)).Watch(ctx, metav1.ListOptions{ResourceVersion: version, TimeoutSeconds: new(cache.WatchSeconds())})
+		events, err := s.client.Resource(api.Resource(kind)).Watch(ctx, metav1.ListOptions{
+			ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(cache.WatchSeconds()),
+		})
 		if err != nil {
 			return err
 		}
@@ -95,7 +97,9 @@ func (s *Source) Feed(kind string) cache.Feed {
 			if !ok || event.Type == watch.Error {
 				return apierrors.FromObject(event.Object)
 			}
-			s.observe(s.decode(kind, u), event.Type == watch.Deleted)
+			if watching(); event.Type != watch.Bookmark {
+				s.observe(s.decode(kind, u), event.Type == watch.Deleted)
+			}
 		}
 		return nil
 	}

@@ -2,7 +2,9 @@ package metrics
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,6 +38,7 @@ var (
 	rejectedDesc    = describe("guardrails_config_rejected", "Whether the stored configuration is invalid, so that an earlier one is in force.")
 	certificateDesc = describe("guardrails_certificate_expiry_timestamp_seconds", "When the serving certificate expires.")
 	exceptionDesc   = describe("guardrails_exception_expiry_timestamp_seconds", "When an exception in force lapses.", "rule", "namespace", "name")
+	objectsDesc     = describe("guardrails_policy_objects", "Tenants, exceptions and own rules that are API objects.", "kind", "state")
 )
 
 func gauge[T int | int64 | float64](desc *prometheus.Desc, value T, labels ...string) prometheus.Metric {
@@ -51,7 +54,7 @@ func flag(desc *prometheus.Desc, set bool) prometheus.Metric {
 
 // Describe implements prometheus.Collector.
 func (Replica) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{buildDesc, readyDesc, syncedDesc, rejectedDesc, certificateDesc, exceptionDesc} {
+	for _, desc := range []*prometheus.Desc{buildDesc, readyDesc, syncedDesc, rejectedDesc, certificateDesc, exceptionDesc, objectsDesc} {
 		descs <- desc
 	}
 }
@@ -69,27 +72,54 @@ func (r Replica) Collect(metrics chan<- prometheus.Metric) {
 		for _, e := range nextToLapse(cfg.Exceptions(), time.Now()) {
 			metrics <- gauge(exceptionDesc, e.Expires.Unix(), e.Rule, e.Namespace, e.Name)
 		}
+		collectObjects(metrics, cfg.Objects(), time.Now())
 	}
 }
 
-// nextToLapse takes, of several exceptions for the same objects, the one that lasts longest.
+func collectObjects(metrics chan<- prometheus.Metric, objects []config.ObjectResult, now time.Time) {
+	type group struct{ kind, state string }
+	counts := map[group]int{{config.KindException, "expired"}: 0}
+	for _, kind := range config.Kinds() {
+		counts[group{kind, "active"}], counts[group{kind, "invalid"}] = 0, 0
+	}
+	for _, o := range objects {
+		switch {
+		case o.Err != nil:
+			counts[group{o.Kind, "invalid"}]++
+		case o.Exception.Expired(now):
+			counts[group{o.Kind, "expired"}]++
+		default:
+			counts[group{o.Kind, "active"}]++
+		}
+	}
+	for g, count := range counts {
+		metrics <- gauge(objectsDesc, count, g.kind, g.state)
+	}
+}
+
+// nextToLapse takes, of several exceptions for the same objects and values, the one that lasts longest.
 func nextToLapse(exceptions []config.Exception, now time.Time) []config.Exception {
-	type scope struct{ rule, namespace, name string }
+	type scope struct{ rule, namespace, name, values string }
 	longest := map[scope]config.Exception{}
 	for _, e := range exceptions {
-		e.Name = cmp.Or(e.Name, "*")
-		key := scope{e.Rule, e.Namespace, e.Name}
+		e.Name, e.Namespace = cmp.Or(e.Name, "*"), cmp.Or(e.Namespace, "tenant:"+e.Tenant)
+		key := scope{rule: e.Rule, namespace: e.Namespace, name: e.Name}
+		if e.Values != nil {
+			key.values = strings.Join(*e.Values, "\n")
+		}
 		if other, seen := longest[key]; !seen || e.Expires.IsZero() || !other.Expires.IsZero() && e.Expires.After(other.Expires) {
 			longest[key] = e
 		}
 	}
-	var lapsing []config.Exception
-	for _, e := range longest {
-		if e.Expires.After(now) {
-			lapsing = append(lapsing, e)
+	// The values are no label, so of those that differ only in them the first to lapse is shown.
+	first := map[scope]config.Exception{}
+	for key, e := range longest {
+		key.values = ""
+		if other, seen := first[key]; e.Expires.After(now) && (!seen || e.Expires.Before(other.Expires)) {
+			first[key] = e
 		}
 	}
-	slices.SortFunc(lapsing, func(a, b config.Exception) int {
+	lapsing := slices.SortedFunc(maps.Values(first), func(a, b config.Exception) int {
 		return cmp.Or(a.Expires.Compare(b.Expires), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return lapsing[:min(len(lapsing), maxExceptions)]

@@ -68,7 +68,8 @@ func (v *violations) Collect(metrics chan<- prometheus.Metric) {
 	if cfg := v.replica.Config(); cfg != nil {
 		for i, name := range names {
 			profile := cfg.For(name, namespaces[name])
-			for _, rule := range profile.Rules {
+			// Own rules get no zeros: there can be hundreds, and most apply to few namespaces.
+			for _, rule := range profile.Rules[:len(rules.All())] {
 				if rule.Mode != rules.Disabled && !rule.IsCEL() {
 					counts[series{rule: rule.ID, namespace: labels[i], tenant: profile.Tenant, mode: rule.Mode}] += 0
 				}
