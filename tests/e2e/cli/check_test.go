@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/xml"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/harvester-guardrails/harvester-guardrails/internal/api"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 )
@@ -218,7 +220,11 @@ func TestTenantChecksAgainstWhatItMayRead(t *testing.T) {
 	tenant := kubeconfigOf(t, must.Value(s.Tenant(t.Context(), "shop", nil)))
 	db, report, _ := strings.Cut(read(t, shop), "---\napiVersion: v1\nkind: Service\nmetadata: {name: db, namespace: shop}\n")
 	must.Succeed(t, s.Apply(t.Context(), db))
-	piped(t, report, "check", "-", "--cluster", "--kubeconfig", tenant).expect(t, 1, sharedDisk, "note: using the default configuration", "storageclasses.storage.k8s.io is forbidden")
+	sandbox.Await(t, func(ctx context.Context) error {
+		_, err := s.Dynamic.Resource(api.Resource(api.KindProfile)).Namespace("shop").Get(ctx, api.ProfileName, metav1.GetOptions{})
+		return err
+	})
+	piped(t, report, "check", "-", "--cluster", "--kubeconfig", tenant).expect(t, 1, sharedDisk, "storageclasses.storage.k8s.io is forbidden")
 	piped(t, db, "check", "-", "--cluster", "--kubeconfig", tenant).expect(t, 0)
 
 	const image = "{apiVersion: harvesterhci.io/v1beta1, kind: VirtualMachineImage, metadata: {name: i, namespace: shop}, spec: {targetStorageClassName: nfs}}"

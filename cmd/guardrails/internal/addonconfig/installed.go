@@ -9,9 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/kubeclient"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/api"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 )
 
-// Installed reads the configuration of the add-on in a cluster. A missing ConfigMap is a NotFound error.
+// Installed reads the configuration of the add-on in a cluster, without the objects. A missing ConfigMap is a NotFound error.
 func Installed(ctx context.Context, cluster *kubeclient.Client) (*Config, error) {
 	configMap, err := installedConfigMap(ctx, cluster)
 	if err != nil {
@@ -40,6 +43,24 @@ func (c *Config) AdoptNamespaces(ctx context.Context, cluster *kubeclient.Client
 	}
 	c.InstalledIn(configMap.Namespace, configMap.Data)
 	return nil
+}
+
+// AddObjects adds the tenants, exceptions and own rules of a cluster, and returns their manifests.
+func (c *Config) AddObjects(ctx context.Context, cluster *kubeclient.Client) (documents []*manifest.Document, err error) {
+	for _, kind := range config.Kinds() {
+		err := cluster.List(ctx, api.Resource(kind), "", func(page manifest.Set) { documents = append(documents, page.Documents...) })
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	objects := make([]*config.Object, len(documents))
+	for i, d := range documents {
+		if objects[i], err = objectOf(d); err != nil {
+			return nil, err
+		}
+	}
+	c.Config = c.With(objects...)
+	return documents, nil
 }
 
 func installedConfigMap(ctx context.Context, cluster *kubeclient.Client) (*corev1.ConfigMap, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/policy"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/snapshot"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
@@ -100,6 +101,10 @@ func applyPolicies(ctx context.Context, s *snapshot.Snapshot, evaluator *policy.
 		operation = admissionv1.Update
 	}
 	s.Prepare(o, r.oldTyped())
+	if why := s.Config.Unknown(o.Namespace); why != "" {
+		r.matched, r.findings = true, []finding.Finding{finding.Skipped(config.UnknownRule, why)}
+		return r
+	}
 	if r.matched = s.Policies.Matches(o.GroupVersionKind(), operation); r.matched {
 		r.findings, r.err = snapshot.Evaluate(ctx, evaluator, o, r.old)
 	}
@@ -123,7 +128,7 @@ func applyRules(s *snapshot.Snapshot, r request, now time.Time) Result {
 	}
 	s.Store.Read(r.Namespace, func(view *state.View) {
 		result.Tenant = engine.Profile(s.Config.Config, view, r.Namespace).Tenant
-		if !r.Judged() {
+		if !r.Judged() || s.Config.Unknown(r.Namespace) != "" {
 			return
 		}
 		verdict := engine.Judge(s.Config.Config, view, engine.NewRequest(r.Typed, r.oldTyped()), now)

@@ -42,7 +42,7 @@ is incomplete.`,
 }
 
 func (o *auditOptions) run(cmd *cobra.Command, dumps []string) error {
-	if err := stdinOnce(dumps, o.rules.policies, []string{o.rules.config}); err != nil {
+	if err := stdinOnce(dumps, o.rules.policies, o.rules.config); err != nil {
 		return err
 	}
 	var snap *snapshot.Snapshot
@@ -94,6 +94,7 @@ func (o *auditOptions) fromDumps(cmd *cobra.Command, dumps []string) (*snapshot.
 	if err != nil {
 		return nil, err
 	}
+	o.rules.noteUnusedObjects(cmd, set)
 	snap.AddState(set)
 	if o.complete {
 		snap.Complete()
@@ -110,10 +111,10 @@ func (o *auditOptions) fromCluster(cmd *cobra.Command) (*snapshot.Snapshot, []er
 		return nil, nil, err
 	}
 	showProgress(cmd, cluster)
-	snap, err := o.rules.snapshot(cmd, cluster, namespace)
+	snap, err := o.rules.snapshot(cmd, cluster, namespace, namespace)
 	if err != nil {
 		return nil, nil, err
 	}
 	forbidden, err := snap.LoadAll(cmd.Context(), cluster, *o.kube.Namespace)
-	return snap, forbidden, err
+	return snap, append(o.rules.gaps, forbidden...), err
 }

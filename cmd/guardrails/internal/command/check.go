@@ -35,7 +35,8 @@ func newCheck() *cobra.Command {
 A PATH is a file, a folder, or - for standard input. The manifests are judged in
 order and against each other. A rule that lacks state says "not evaluated".
 
-Exit status: 0 nothing is denied, 1 something is denied, 2 unusable input.`,
+Exit status: 0 nothing is denied, 1 something is denied, 2 unusable input, or a
+configuration that cannot be read.`,
 		Example: `  guardrails check vms/
   helm template . | guardrails check - --config values.yaml
   guardrails check vms/ --old main/vms/ -o sarif
@@ -46,7 +47,7 @@ Exit status: 0 nothing is denied, 1 something is denied, 2 unusable input.`,
 	o.kube = addKubeFlags(cmd, `namespace of objects that name none (default "default", or with --cluster the context's)`)
 	cmd.Flags().StringArrayVar(&o.state, "state", nil, "file or folder of existing objects, such as kubectl get -o yaml prints (repeatable)")
 	cmd.Flags().StringArrayVar(&o.old, "old", nil, "file or folder of the manifests' previous versions, to judge updates (repeatable)")
-	cmd.Flags().BoolVar(&o.cluster, "cluster", false, "read existing objects, and unless --config is given the configuration, from the cluster")
+	cmd.Flags().BoolVar(&o.cluster, "cluster", false, "read existing objects and the configuration from the cluster")
 	cmd.Flags().BoolVar(&o.complete, "complete", false, completeUsage)
 	return cmd
 }
@@ -58,7 +59,7 @@ func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
 	case o.cluster && (len(o.state) > 0 || o.complete):
 		return errors.New("--cluster takes the place of --state and --complete; give one or the other")
 	}
-	if err := stdinOnce(paths, o.state, o.old, o.rules.policies, []string{o.rules.config}); err != nil {
+	if err := stdinOnce(paths, o.state, o.old, o.rules.policies, o.rules.config); err != nil {
 		return err
 	}
 	manifests, err := readSome(cmd, paths)
@@ -72,6 +73,9 @@ func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
 	result, err := check.Run(cmd.Context(), snap, manifests, time.Now())
 	if err != nil {
 		return err
+	}
+	for _, gap := range o.rules.gaps {
+		result.Problems = append(result.Problems, manifest.Problem{File: "<cluster>", Message: gap.Error()})
 	}
 	write := map[string]func(io.Writer, *check.Report) error{
 		"text": report.CheckText, "json": report.JSON[*check.Report], "sarif": report.CheckSARIF, "junit": report.CheckJUnit,
@@ -98,7 +102,7 @@ func (o *checkOptions) snapshot(cmd *cobra.Command, manifests manifest.Set) (*sn
 		}
 		showProgress(cmd, cluster)
 	}
-	snap, err := o.rules.snapshot(cmd, cluster, namespace)
+	snap, err := o.rules.snapshot(cmd, cluster, namespace, snapshot.NamespacesOf(manifests.Documents, namespace)...)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +115,9 @@ func (o *checkOptions) snapshot(cmd *cobra.Command, manifests manifest.Set) (*sn
 			note(cmd, "note: %v", err)
 		}
 	}
-	snap.AddState(manifest.Read(o.state, cmd.InOrStdin()))
+	state := manifest.Read(o.state, cmd.InOrStdin())
+	o.rules.noteUnusedObjects(cmd, state)
+	snap.AddState(state)
 	snap.AddOld(manifest.Read(o.old, cmd.InOrStdin()))
 	if o.complete {
 		snap.Complete()

@@ -18,8 +18,9 @@ import (
 
 // ruleFlags say which rules and policies to judge by.
 type ruleFlags struct {
-	config   string
-	policies []string
+	config, policies []string
+	// gaps are the namespaces whose configuration could not be read.
+	gaps []error
 }
 
 func addRuleFlags(cmd *cobra.Command) *ruleFlags {
@@ -29,13 +30,15 @@ func addRuleFlags(cmd *cobra.Command) *ruleFlags {
 	return f
 }
 
-func addConfigFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "config", "", "configuration: the bare document, a values file or the Addon manifest")
+func addConfigFlag(cmd *cobra.Command, paths *[]string) {
+	cmd.Flags().StringArrayVar(paths, "config", nil,
+		"configuration: the bare document, a values file, fleet.yaml, the Addon, or a file or folder of Guardrail objects (repeatable)")
 }
 
 // snapshot returns one with the configuration and the policies, and no objects yet. cluster is nil when offline.
-func (f *ruleFlags) snapshot(cmd *cobra.Command, cluster *kubeclient.Client, namespace string) (*snapshot.Snapshot, error) {
-	cfg, err := loadConfig(cmd, f.config, cluster)
+// namespace is that of objects that name none, and wanted has those whose configuration is needed.
+func (f *ruleFlags) snapshot(cmd *cobra.Command, cluster *kubeclient.Client, namespace string, wanted ...string) (*snapshot.Snapshot, error) {
+	cfg, err := f.loadConfig(cmd, cluster, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -54,27 +57,56 @@ func (f *ruleFlags) snapshot(cmd *cobra.Command, cluster *kubeclient.Client, nam
 	return snapshot.New(cfg, own.Documents, namespace)
 }
 
-func loadConfig(cmd *cobra.Command, path string, cluster *kubeclient.Client) (*addonconfig.Config, error) {
-	switch {
-	case path != "":
-		name, data, err := manifest.Load(path, cmd.InOrStdin())
-		if err != nil {
-			return nil, fmt.Errorf("--config: %w", err)
-		}
-		cfg, err := addonconfig.Parse(name, data)
-		if err != nil || cluster == nil {
-			return cfg, err
-		}
-		return cfg, cfg.AdoptNamespaces(cmd.Context(), cluster)
-	case cluster == nil:
-		return addonconfig.Default(), nil
+// loadConfig lays the files of --config over the cluster's configuration, if there is a cluster.
+func (f *ruleFlags) loadConfig(cmd *cobra.Command, cluster *kubeclient.Client, namespaces []string) (*addonconfig.Config, error) {
+	// An empty path is no path, as when a script passes an unset variable.
+	paths := slices.DeleteFunc(slices.Clone(f.config), func(path string) bool { return path == "" })
+	files, err := addonconfig.Read(paths, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
 	}
-	cfg, err := addonconfig.Installed(cmd.Context(), cluster)
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		note(cmd, "note: using the default configuration, for want of --config and of the add-on's: %v", err)
-		return addonconfig.Default(), nil
+	cfg := addonconfig.Default()
+	if cluster != nil {
+		cfg, err = installedConfig(cmd, cluster, files.HasDocument())
+	}
+	switch forbidden := apierrors.IsForbidden(err); {
+	case forbidden && len(paths) == 0:
+		cfg, f.gaps, err = addonconfig.FromProfiles(cmd.Context(), cluster, namespaces)
+		return cfg, err
+	case forbidden && files.HasDocument():
+		note(cmd, "note: only --config counts, and not the cluster's tenants, exceptions and own rules: %v", err)
+	case forbidden:
+		return nil, fmt.Errorf("--config has only objects, and the configuration that they add to cannot be read: %w", err)
+	case err != nil:
+		return nil, err
+	}
+	cfg, err = files.Over(cfg)
+	for _, remark := range files.Notes {
+		note(cmd, "note: %s", remark)
 	}
 	return cfg, err
+}
+
+// installedConfig leaves out a document that is about to be replaced, and returns what it has read beside an error.
+func installedConfig(cmd *cobra.Command, cluster *kubeclient.Client, replaced bool) (cfg *addonconfig.Config, err error) {
+	if replaced {
+		cfg = addonconfig.Default()
+		err = cfg.AdoptNamespaces(cmd.Context(), cluster)
+	} else if cfg, err = addonconfig.Installed(cmd.Context(), cluster); apierrors.IsNotFound(err) {
+		note(cmd, "note: using the default configuration, since the add-on is not installed: %v", err)
+		cfg, err = addonconfig.Default(), nil
+	}
+	if err == nil {
+		_, err = cfg.AddObjects(cmd.Context(), cluster)
+	}
+	return cfg, err
+}
+
+// noteUnusedObjects keeps the tenants, exceptions and own rules in a dump from being overlooked unseen.
+func (f *ruleFlags) noteUnusedObjects(cmd *cobra.Command, dump manifest.Set) {
+	if i := slices.IndexFunc(dump.Documents, addonconfig.IsObject); i >= 0 && len(f.config) == 0 {
+		note(cmd, "note: %s has a %s, which counts only if --config names the file", dump.Documents[i].File, dump.Documents[i].Kind)
+	}
 }
 
 // readSome refuses to find nothing, so that a failed step earlier in a pipeline does not look like a pass.

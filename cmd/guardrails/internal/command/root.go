@@ -51,7 +51,7 @@ func Run(args []string, streams genericiooptions.IOStreams) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newCheck(), newAudit(), newCanI(), newDoctor(), newRules(), newTest(), &cobra.Command{
+	root.AddCommand(newCheck(), newAudit(), newCanI(), newDoctor(), newExplain(), newRules(), newTest(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "guardrails", versionText()) },
 	})

@@ -34,7 +34,7 @@ type settingInfo struct {
 }
 
 func newRules() *cobra.Command {
-	var configPath string
+	var flags ruleFlags
 	cmd := &cobra.Command{
 		Use:   "rules [ID]",
 		Short: "List the rules, or explain one",
@@ -45,15 +45,22 @@ func newRules() *cobra.Command {
 	for _, rule := range rules.All() {
 		cmd.ValidArgs = append(cmd.ValidArgs, rule.ID)
 	}
-	addConfigFlag(cmd, &configPath)
+	addConfigFlag(cmd, &flags.config)
 	output := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		if len(ids) > 0 && rules.Find(ids[0]) == nil {
-			return unknownRule(ids[0], cmd.ValidArgs)
+		if err := stdinOnce(flags.config); err != nil {
+			return err
 		}
-		cfg, err := loadConfig(cmd, configPath, nil)
+		cfg, err := flags.loadConfig(cmd, nil, nil)
 		if err != nil {
 			return err
+		}
+		var known []string
+		for _, rule := range cfg.TopLevel().Rules {
+			known = append(known, rule.ID)
+		}
+		if len(ids) > 0 && !slices.Contains(known, ids[0]) {
+			return unknownRule(ids[0], known)
 		}
 		var infos []ruleInfo
 		for _, rule := range cfg.TopLevel().Rules {

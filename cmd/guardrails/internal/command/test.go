@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/check"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/policy"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
 )
@@ -21,7 +22,7 @@ type caseResult struct {
 func newTest() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test DIR...",
-		Short: "Run the test cases of ValidatingAdmissionPolicies, without a cluster",
+		Short: "Run the test cases of own rules and ValidatingAdmissionPolicies, without a cluster",
 		Long: `Run every cases.yaml and *.cases.yaml under a folder. A case passes if both its
 verdict and its message are as expected.
 
@@ -36,7 +37,7 @@ Exit status: 0 all pass, 1 one fails, 2 a suite could not be run.`,
 		results, failed := []caseResult{}, 0
 		var errs []error
 		for _, root := range roots {
-			found, err := policy.RunTests(cmd.Context(), root)
+			found, err := policy.RunTests(cmd.Context(), root, check.OwnRules)
 			errs = append(errs, err)
 			for _, result := range found {
 				if results = append(results, caseResult{result, result.Passed()}); !result.Passed() {

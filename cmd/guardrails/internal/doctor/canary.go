@@ -38,8 +38,9 @@ func (e *examination) canary(ctx context.Context) error {
 	}
 	mode := rules.Deny
 	if e.config != nil {
-		mode = e.config.For(namespace.Name, namespace.Labels).Rule(canaryRule).Mode
-		if e.config.Excepting(canaryRule, namespace.Name, vm.GetName(), e.Now) != nil {
+		profile := e.config.For(namespace.Name, namespace.Labels)
+		mode = profile.Rule(canaryRule).Mode
+		if profile.Excepting(canaryRule, namespace.Name, vm.GetName(), e.Now).For(vm.GetName()) != nil {
 			mode = finding.Excepted
 		}
 	}

@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"fmt"
@@ -91,6 +92,8 @@ func Examine(ctx context.Context, cluster *kubeclient.Client, options Options) (
 	}{
 		{"installation", func(ctx context.Context) error { return e.installation(ctx, hooks) }},
 		{"configuration", e.configuration},
+		{"objects", e.objects},
+		{"addon", e.addon},
 		{"canary", e.canary},
 		{"endpoints", e.endpoints},
 		{"ca-bundle", e.caBundle},
@@ -177,9 +180,9 @@ func (e *examination) configuration(ctx context.Context) error {
 	}
 	e.config.InstalledIn(e.namespace, configMap.Data)
 	for i, exception := range e.config.Exceptions() {
-		if !exception.Expires.IsZero() && !e.Now.Before(exception.Expires) {
+		if exception.Expired(e.Now) {
 			e.report(Warn, "remove it, or move its date", "exceptions[%d], for %s in namespace %s, expired on %s",
-				i, exception.Rule, exception.Namespace, exception.Expires.Format(time.DateOnly))
+				i, exception.Rule, cmp.Or(exception.Namespace, "of tenant "+exception.Tenant), exception.Expires.Format(time.DateOnly))
 		}
 	}
 	e.otherwise("ConfigMap %s/%s is valid", e.namespace, name)

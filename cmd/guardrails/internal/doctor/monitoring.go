@@ -31,10 +31,9 @@ func (e *examination) monitoring(ctx context.Context) error {
 			e.report(Warn, "set monitoring."+part.value+" to true", "%s", part.absent)
 		}
 	}
-	addons := schema.GroupVersionResource{Group: "harvesterhci.io", Version: "v1beta1", Resource: "addons"}
-	addon, err := e.cluster.Dynamic.Resource(addons).Namespace("cattle-monitoring-system").Get(ctx, "rancher-monitoring", metav1.GetOptions{})
+	monitoring, err := e.cluster.Dynamic.Resource(addons).Namespace("cattle-monitoring-system").Get(ctx, "rancher-monitoring", metav1.GetOptions{})
 	if err == nil {
-		if enabled, _, _ := unstructured.NestedBool(addon.Object, "spec", "enabled"); !enabled {
+		if enabled, _, _ := unstructured.NestedBool(monitoring.Object, "spec", "enabled"); !enabled {
 			e.report(Warn, "enable it", "the add-on rancher-monitoring is disabled, so no Prometheus runs")
 		}
 	} else if !apierrors.IsNotFound(err) {

@@ -92,6 +92,20 @@ func expand(paths []string) []input {
 	})
 }
 
+// FilesIn returns the files that a folder stands for in Read.
+func FilesIn(path string) (files []string, isFolder bool, err error) {
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+		return nil, false, nil
+	}
+	for _, in := range walk(path) {
+		if in.err != nil {
+			return nil, true, fileProblem(in.path, in.err)
+		}
+		files = append(files, in.path)
+	}
+	return files, true, nil
+}
+
 // walk does not follow links to folders, so it cannot loop.
 func walk(dir string) []input {
 	entries, err := os.ReadDir(dir)

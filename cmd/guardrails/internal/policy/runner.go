@@ -56,9 +56,12 @@ func FindSuites(root string) ([]string, error) {
 	return paths, err
 }
 
-// RunTests runs every suite under a folder. The error names the suites that could not be run;
+// A Judge says what something other than the policies makes of a suite's requests.
+type Judge func(context.Context, Request) ([]finding.Finding, error)
+
+// RunTests runs every suite under a folder, by its policies and by a judge from each of others. The error names the suites that could not be run;
 // the results of the others are returned with it.
-func RunTests(ctx context.Context, root string) ([]CaseResult, error) {
+func RunTests(ctx context.Context, root string, others ...func(*Suite) (Judge, error)) ([]CaseResult, error) {
 	paths, err := FindSuites(root)
 	if err != nil {
 		return nil, err
@@ -66,13 +69,13 @@ func RunTests(ctx context.Context, root string) ([]CaseResult, error) {
 	var results []CaseResult
 	var problems []error
 	for _, path := range paths {
-		found, err := runSuite(ctx, path)
+		found, err := runSuite(ctx, path, others)
 		results, problems = append(results, found...), append(problems, err)
 	}
 	return results, errors.Join(problems...)
 }
 
-func runSuite(ctx context.Context, path string) ([]CaseResult, error) {
+func runSuite(ctx context.Context, path string, others []func(*Suite) (Judge, error)) ([]CaseResult, error) {
 	suite, err := LoadSuite(path)
 	if err != nil {
 		return nil, err
@@ -81,14 +84,23 @@ func runSuite(ctx context.Context, path string) ([]CaseResult, error) {
 	if err == nil {
 		err = evaluator.Compile()
 	}
+	judges := []Judge{evaluator.Evaluate}
+	for _, other := range others {
+		judge, judgeErr := other(suite)
+		judges, err = append(judges, judge), errors.Join(err, judgeErr)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	var results []CaseResult
 	for _, c := range suite.Cases {
-		found, err := evaluator.Evaluate(ctx, c.Request)
-		if err != nil {
-			return results, fmt.Errorf("%s: case %q: %w", path, c.Name, err)
+		var found []finding.Finding
+		for _, judge := range judges {
+			findings, err := judge(ctx, c.Request)
+			if err != nil {
+				return results, fmt.Errorf("%s: case %q: %w", path, c.Name, err)
+			}
+			found = append(found, findings...)
 		}
 		results = append(results, CaseResult{File: path, Name: c.Name, Want: c.Want(), Got: OutcomeOf(found)})
 	}

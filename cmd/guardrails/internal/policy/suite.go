@@ -19,6 +19,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
@@ -30,7 +31,7 @@ const Allow rules.Mode = "allow"
 
 // Suite is one cases file.
 type Suite struct {
-	// Files hold policies, bindings, parameters and namespaces. Paths are relative to the cases file.
+	// Files hold policies, bindings, parameters and namespaces, or own rules and the objects that they read. Paths are relative to the cases file.
 	Files []string `json:"files"`
 	// Values names a values file of the chart, whose policies are tested too.
 	Values    string                     `json:"values"`
@@ -39,6 +40,8 @@ type Suite struct {
 
 	Path string `json:"-"`
 	Set  Set    `json:"-"`
+	// HasCustomRules says that Values has own rules.
+	HasCustomRules bool `json:"-"`
 }
 
 // Case is one request and what should become of it.
@@ -177,14 +180,14 @@ func (s *Suite) loadPolicies() error {
 		}
 	}
 	if s.Values != "" {
-		shipped, err := shippedFor(s.Resolve(s.Values))
+		shipped, err := s.shipped()
 		if err != nil {
 			return fmt.Errorf("values: %s: %w", s.Values, err)
 		}
 		s.Set.Merge(shipped)
 	}
-	if len(s.Set.Policies) == 0 {
-		return errors.New("there is no policy to test; name one in files or values")
+	if len(s.Set.Policies) == 0 && !slices.ContainsFunc(s.Set.Params, func(u *unstructured.Unstructured) bool { return u.GetKind() == config.KindRule }) {
+		return errors.New("there is no policy to test, and no GuardrailRule; name one in files or values")
 	}
 	return nil
 }
@@ -197,8 +200,8 @@ func (s *Suite) Resolve(name string) string {
 	return filepath.Join(filepath.Dir(s.Path), name)
 }
 
-func shippedFor(valuesFile string) (Set, error) {
-	data, err := singleDocument(valuesFile)
+func (s *Suite) shipped() (Set, error) {
+	data, err := singleDocument(s.Resolve(s.Values))
 	if err != nil {
 		return Set{}, err
 	}
@@ -206,6 +209,8 @@ func shippedFor(valuesFile string) (Set, error) {
 	if err := json.Unmarshal(data, &values); err != nil {
 		return Set{}, err
 	}
+	var document config.Document
+	s.HasCustomRules = json.Unmarshal(values.Config, &document) == nil && len(document.CustomRules) > 0
 	return Shipped(values)
 }
 

@@ -28,17 +28,21 @@ type loader struct {
 	keep func(*Object) bool
 }
 
-// LoadFor reads the objects that the verdicts on some manifests depend on. It returns the reads that were forbidden.
-func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, manifests []*manifest.Document) (forbidden []error, err error) {
-	l := &loader{Snapshot: s, cluster: cluster, keep: func(o *Object) bool { return s.Policies.Matches(o.GroupVersionKind(), admissionv1.Update) }}
-	var namespaces []string
+// NamespacesOf lists the namespaces of some manifests. fallback is that of one that names none.
+func NamespacesOf(manifests []*manifest.Document, fallback string) (namespaces []string) {
 	for _, d := range manifests {
 		if t, known := object.TypeFor(d.APIVersion, d.Kind); known && t.Namespaced || !known && !clusterScoped(d.Kind) {
-			namespaces = append(namespaces, cmp.Or(d.Namespace, s.namespace))
+			namespaces = append(namespaces, cmp.Or(d.Namespace, fallback))
 		}
 	}
 	slices.Sort(namespaces)
-	if err := l.loadState(ctx, slices.Compact(namespaces)); err != nil {
+	return slices.Compact(namespaces)
+}
+
+// LoadFor reads the objects that the verdicts on some manifests depend on. It returns the reads that were forbidden.
+func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, manifests []*manifest.Document) (forbidden []error, err error) {
+	l := &loader{Snapshot: s, cluster: cluster, keep: func(o *Object) bool { return s.Policies.Matches(o.GroupVersionKind(), admissionv1.Update) }}
+	if err := l.loadState(ctx, NamespacesOf(manifests, s.namespace)); err != nil {
 		return nil, err
 	}
 	for _, d := range manifests {
@@ -106,6 +110,8 @@ func (l *loader) loadState(ctx context.Context, namespaces []string) error {
 		scopes := namespaces
 		// VMs use the images and networks of any namespace.
 		anyNamespace := t.Kind == object.KindImage || t.Kind == object.KindNetwork
+		// With sameTenant, the labels of such a namespace matter too.
+		anyNamespace = anyNamespace || t.Kind == object.KindNamespace && l.Config.Described == nil && len(l.Config.Profiles()) > 1
 		if !t.Namespaced && t.Kind != object.KindNamespace || t.Kind == object.KindKubeVirt || anyNamespace {
 			scopes = []string{""}
 		}
@@ -173,7 +179,8 @@ func (l *loader) get(ctx context.Context, resource schema.GroupVersionResource, 
 
 func (l *loader) take(page manifest.Set) {
 	for _, o := range l.add(page) {
-		if !l.keep(o) {
+		// An own rule can read the whole manifest.
+		if !l.keep(o) && (!o.Judged() || !l.Config.HasOwnRules()) {
 			o.Release()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
@@ -112,6 +113,7 @@ func clusterScoped(kind string) bool {
 	return strings.HasPrefix(kind, "Cluster") && kind != "Cluster" || strings.HasSuffix(kind, "WebhookConfiguration") ||
 		strings.Contains(kind, "AdmissionPolicy") || slices.Contains([]string{
 		"APIService", "CSIDriver", "CSINode", "CertificateSigningRequest", "CustomResourceDefinition", "DeviceClass",
+		config.KindException, config.KindRule, config.KindTenant,
 		"FlowSchema", "GatewayClass", "IngressClass", "Node", "PersistentVolume", "PriorityClass",
 		"PriorityLevelConfiguration", "RuntimeClass", "VolumeAttachment", "VolumeSnapshotClass", "VolumeSnapshotContent",
 	}, kind)
@@ -128,4 +130,14 @@ func (o *Object) unstructured() (*unstructured.Unstructured, error) {
 	}
 	u.SetNamespace(o.Namespace)
 	return u, writeDefaults(u, o.Typed)
+}
+
+// rawSpec is the spec that own rules see. It has the defaults that were applied before it is first asked for.
+func (o *Object) rawSpec() (map[string]any, error) {
+	u, err := o.unstructured()
+	if err != nil {
+		return nil, err
+	}
+	spec, _ := u.Object["spec"].(map[string]any)
+	return spec, nil
 }

@@ -5,6 +5,7 @@ package snapshot
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
@@ -103,6 +104,9 @@ func (s *Snapshot) add(set manifest.Set) []*Object {
 func (s *Snapshot) Decode(set manifest.Set) ([]*Object, []manifest.Problem) {
 	objects, problems := decode(set.Documents, s.namespace)
 	for _, o := range objects {
+		if o.Judged() {
+			o.Typed.Metadata().RawSpec = sync.OnceValues(o.rawSpec)
+		}
 		if o.Name != "" {
 			continue
 		}
@@ -139,7 +143,7 @@ const TenantsRule = "tenants"
 
 // TenantUnknown says why a namespace's tenant cannot be told, or returns "" if it can.
 func (s *Snapshot) TenantUnknown(view *state.View, namespace string) (why string) {
-	if _, _, found := view.Namespace(); found || !s.Config.SelectsByLabel || view.Knows(object.KindNamespace) {
+	if _, _, found := view.Namespace(); found || !s.Config.SelectsByLabel() || view.Knows(object.KindNamespace) {
 		return ""
 	}
 	return fmt.Sprintf("Namespace %q is unknown, so it was taken to have no labels", namespace)
