@@ -48,7 +48,8 @@ func Check(text []byte) error {
 		_, err = config.Parse(document)
 	}
 	if err != nil {
-		return errors.New("config." + strings.ReplaceAll(err.Error(), "\n", "\nconfig."))
+		lines := "config." + strings.ReplaceAll(err.Error(), "\n", "\nconfig.")
+		return errors.New(strings.ReplaceAll(lines, "config.the configuration", "config"))
 	}
 	resolved, err := schema()
 	if err = errors.Join(err, yaml.Unmarshal(chart.Values, &defaults)); err != nil {

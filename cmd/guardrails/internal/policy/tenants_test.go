@@ -30,7 +30,7 @@ func agreesWithTheServer(t *testing.T, document string, namespaces map[string]ma
 		var settings struct{ Labels []string }
 		must.Succeed(t, json.Unmarshal(must.Value(json.Marshal(rule.Settings)), &settings))
 		want := Outcome{Verdict: Allow}
-		if rule.Mode != rules.Disabled && len(settings.Labels) > 0 && server.Excepting(rule.ID, name, "p", time.Time{}) == nil {
+		if rule.Mode != rules.Disabled && len(settings.Labels) > 0 && server.For(name, labels).Excepting(rule.ID, name, "p", time.Time{}) == nil {
 			want = Outcome{Verdict: rule.Mode, Message: fmt.Sprintf(
 				"[workload-labels] metadata.labels: the required pod label %q is missing or empty; give it a value", settings.Labels[0])}
 		}
@@ -70,6 +70,31 @@ func TestRandomTenantsAgreeWithTheServer(t *testing.T) {
 			tenants = append(tenants, fmt.Sprintf("{name: t%d, %s, %s}", i, pick(names, selector, selector, selector, names+", "+selector), section()))
 		}
 		agreesWithTheServer(t, fmt.Sprintf("{%s, tenants: [%s]}", section(), strings.Join(tenants, ", ")), namespaces)
+	}
+}
+
+func TestProjectsCapsAndTenantsExceptionsAgreeWithTheServer(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	namespaces := map[string]map[string]string{"plain": nil}
+	for i := range 4 {
+		namespaces[fmt.Sprint("n", i)] = map[string]string{config.ProjectLabel: fmt.Sprint("p-", i)}
+	}
+	keys := func() string {
+		return fmt.Sprintf("%s rules: {workload-labels: {%s%s}}", pick("", "", "", "maxMode: warn,", "maxMode: audit,", "maxMode: deny,"),
+			pick("", "mode: deny,", "mode: deny,", "mode: warn,"), pick("", "labels: [one]", "labels: [two]", "labels: []", "labels: null"))
+	}
+	for range 60 {
+		var tenants, exceptions []string
+		for i := range 3 {
+			members := pick("projects: [p-0]", "projects: [p-1, p-2]", "projects: [p-2], namespaces: [plain]", "namespaces: [n0, n3]",
+				"namespaceSelector: {matchLabels: {"+config.ProjectLabel+": p-1}}")
+			tenants = append(tenants, fmt.Sprintf("{name: t%d, %s, extendLists: %s, %s}", i, members, pick("true", "false"), keys()))
+			if name := pick("-", "-", "", "p*", "other"); name != "-" {
+				exceptions = append(exceptions, fmt.Sprintf("{rule: workload-labels, tenant: t%d, name: %q, reason: r}", i, name))
+			}
+		}
+		agreesWithTheServer(t, fmt.Sprintf("{%s, tenants: [%s], exceptions: [%s]}", keys(), strings.Join(tenants, ", "), strings.Join(exceptions, ", ")), namespaces)
 	}
 }
 
