@@ -30,7 +30,7 @@ func TestFaultyObjects(t *testing.T) {
 	requiring := func(expression string) *config.Object {
 		return ownRule("r", fmt.Sprintf("{subject: vm, require: %q, message: m}", expression))
 	}
-	loop := "[0,1,2,3,4,5,6,7,8,9].all(x, "
+	loop := "vm.disks.all(x, "
 	for want, o := range map[string]*config.Object{
 		`spec: unknown key "project"; did you mean "projects"?`:          tenant("t", "{project: [p-1]}"),
 		`spec.namespaces: is required unless`:                            tenant("t", "{mode: warn}"),

@@ -58,7 +58,7 @@ func TestManyTenantsRenderSmall(t *testing.T) {
 
 	var mutating admissionv1.MutatingWebhookConfiguration
 	must.Succeed(t, runtime.DefaultUnstructuredConverter.FromUnstructured(objects["MutatingWebhookConfiguration/zz-"+sandbox.Name].Object, &mutating))
-	equal(t, "mutating webhooks", len(mutating.Webhooks), 2)
+	equal(t, "mutating webhooks, with the one for objects", len(mutating.Webhooks), 3)
 	equal(t, "projects that share one", len(mutating.Webhooks[1].NamespaceSelector.MatchExpressions[0].Values), 500)
 }
 
@@ -68,7 +68,7 @@ func TestSelectorsThatCannotBeMergedShareOneWebhookPastEight(t *testing.T) {
 		for i := range count {
 			values += fmt.Sprintf("  - {name: t%d, cpuRequestOverride: 10m, namespaceSelector: {matchLabels: {tier: trial, team: t%[1]d}}}\n", i)
 		}
-		equal(t, "webhooks", strings.Count(must.Value(sandbox.Release{Values: values}.Render(t.Context())), "/mutate/cpu-request"), want)
+		equal(t, "webhooks, with the one for objects", strings.Count(must.Value(sandbox.Release{Values: values}.Render(t.Context())), "/mutate/cpu-request"), want+1)
 	}
 }
 

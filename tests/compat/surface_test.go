@@ -101,6 +101,8 @@ func commands(t *testing.T, root tree) (s surface) {
 		s.add("guardrails %s", command)
 		for _, flag := range cliFlag.FindAllStringSubmatch(run(t, cli, command, "--help").stdout, -1) {
 			s.add("guardrails %s %s%s", command, flag[2], flag[3])
+			// A flag that can be repeated can still be given once.
+			s.add("guardrails %s %s%s", command, flag[2], strings.TrimSuffix(flag[3], "Array"))
 			if flag[1] != "" {
 				s.add("guardrails %s %s is %s", command, flag[1], flag[2])
 			}
@@ -178,7 +180,7 @@ func ruleSettings(t *testing.T, root tree) (s surface) {
 type valuesSchema struct {
 	Type              json.RawMessage
 	Enum              []json.RawMessage
-	Items             *valuesSchema
+	Items, Else       *valuesSchema
 	Properties        map[string]*valuesSchema
 	PatternProperties map[string]*valuesSchema
 	// AdditionalProperties is false, or the schema of a map's values.
@@ -204,6 +206,9 @@ func (s *surface) addValues(path string, schema *valuesSchema) {
 	}
 	if schema.Items != nil {
 		s.addValues(path+"[]", schema.Items)
+	}
+	if schema.Else != nil {
+		s.addValues(path, schema.Else)
 	}
 	for key, property := range schema.Properties {
 		s.addValues(path+"."+key, property)

@@ -27,6 +27,8 @@ const (
 	MaxLength = 4096
 	// MaxCost bounds one evaluation, in CEL's units. It is a tenth of what Kubernetes allows an admission policy.
 	MaxCost = 100_000
+	// ordinarySize is a number of disks or labels at which no expression may pass MaxCost.
+	ordinarySize = 10
 )
 
 var records = func() *provider {
@@ -100,11 +102,12 @@ func Compile[T Result](subject, source string) (*Expression[T], error) {
 	if got, want := checked.OutputType(), typeOf[T](); !got.IsExactType(want) && !got.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("must yield %s, not %s", want, got)
 	}
-	cost, err := env.EstimateCost(checked, unknownSizes{})
-	if err != nil {
+	cost, err := env.EstimateCost(checked, sizes{})
+	ordinary, ordinaryErr := env.EstimateCost(checked, sizes{&checker.SizeEstimate{Max: ordinarySize}})
+	if err = errors.Join(err, ordinaryErr); err != nil {
 		return nil, err
-	} else if cost.Min > MaxCost {
-		return nil, fmt.Errorf("costs at least %d; the limit is %d, so use fewer nested loops", cost.Min, MaxCost)
+	} else if ordinary.Max > MaxCost {
+		return nil, fmt.Errorf("can cost %d with only %d items in each list; the limit is %d, so use fewer nested loops", ordinary.Max, ordinarySize, MaxCost)
 	}
 	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
 	// Counting makes an evaluation several times slower, so it is left out where no input can reach the limit.
@@ -128,11 +131,11 @@ func typeOf[T Result]() *cel.Type {
 	return types.DefaultTypeAdapter.NativeToValue(*new(T)).Type().(*types.Type)
 }
 
-// unknownSizes makes the estimate assume that any text, list or map can be of any size.
-type unknownSizes struct{}
+// sizes gives the estimate a size for every text, list or map that is not a literal. Without one, it assumes any.
+type sizes struct{ each *checker.SizeEstimate }
 
-func (unknownSizes) EstimateSize(checker.AstNode) *checker.SizeEstimate { return nil }
-func (unknownSizes) EstimateCallCost(string, string, *checker.AstNode, []checker.AstNode) *checker.CallEstimate {
+func (s sizes) EstimateSize(checker.AstNode) *checker.SizeEstimate { return s.each }
+func (sizes) EstimateCallCost(string, string, *checker.AstNode, []checker.AstNode) *checker.CallEstimate {
 	return nil
 }
 

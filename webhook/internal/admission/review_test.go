@@ -114,8 +114,8 @@ func agree[T any](t *testing.T, body []byte) {
 	if (err == nil) != (wantErr == nil) {
 		t.Fatalf("error = %v; Kubernetes' decoder says %v", err, wantErr)
 	}
-	if err == nil && !cmp.Equal(want, got) {
-		t.Fatal(cmp.Diff(want, got))
+	if ownFields := cmp.AllowUnexported(request[T]{}); err == nil && !cmp.Equal(want, got, ownFields) {
+		t.Fatal(cmp.Diff(want, got, ownFields))
 	}
 }
 

@@ -58,7 +58,7 @@ func (o *auditOptions) run(cmd *cobra.Command, dumps []string) error {
 	}
 	if namespace := *o.kube.Namespace; namespace != "" {
 		if err := snap.Only(namespace); err != nil {
-			return err
+			return errors.Join(append(o.rules.gaps, err)...)
 		}
 	}
 	auditor := audit.New(snap.Config.Config, snap.Store, time.Now().UTC().Truncate(time.Second))
