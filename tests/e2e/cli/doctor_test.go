@@ -100,7 +100,7 @@ func (s *site) awaitHealthy(t *testing.T) {
 	sandbox.Await(t, func(context.Context) error {
 		r := s.run(t, "doctor", "-o", "json")
 		findings := decoded[[]doctorFinding](t, r)
-		if r.code != 0 || len(findings) != 9 || slices.ContainsFunc(findings, func(f doctorFinding) bool { return f.Status != "ok" }) {
+		if r.code != 0 || len(findings) != 11 || slices.ContainsFunc(findings, func(f doctorFinding) bool { return f.Status != "ok" }) {
 			return fmt.Errorf("exit code %d and %s", r.code, r.stdout)
 		}
 		return nil

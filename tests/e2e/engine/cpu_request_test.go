@@ -75,7 +75,7 @@ func (e *env) podWebhooks(t *testing.T) (count int) {
 	must.Succeed(t, err)
 	for _, configuration := range configurations.Items {
 		for _, webhook := range configuration.Webhooks {
-			if slices.Contains(webhook.Rules[0].Resources, "pods") {
+			if len(webhook.Rules) > 0 && slices.Contains(webhook.Rules[0].Resources, "pods") {
 				count++
 			}
 		}

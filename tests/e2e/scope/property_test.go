@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
@@ -63,7 +64,7 @@ func testRandomUpdates(t *testing.T, r *recorder) {
 	cfg, hooks := must.Value(config.Parse([]byte(strictest))), compile(r.validating)
 	random := generator{rand.New(rand.NewPCG(1, 2))}
 	reached, denials := map[string]int{}, map[string]int{}
-	plainStarts := 0
+	plainStarts, forOwnRules := 0, ownRuleHooks(t)
 	for i := range randomUpdates {
 		req := random.update()
 		fail := func(format string, args ...any) {
@@ -81,6 +82,12 @@ func testRandomUpdates(t *testing.T, r *recorder) {
 				fail("reaches %q here and %q through the API server, error %v", name, really, err)
 			}
 		}
+
+		extra, _, err := forOwnRules.match(t.Context(), req)
+		if err != nil || len(called)+len(extra) > 1 {
+			fail("reaches %q and, with own rules, %q; error %v", called, extra, err)
+		}
+		reached["own rules"] += len(extra)
 
 		o := judge(cfg, req)
 		for _, denial := range o.verdict.In(rules.Deny) {
@@ -104,6 +111,9 @@ func testRandomUpdates(t *testing.T, r *recorder) {
 
 	// The run must have tried what it claims to.
 	t.Log(reached, denials, plainStarts)
+	if reached["own rules"] < 5 {
+		t.Errorf("only %d updates reached a webhook for own rules", reached["own rules"])
+	}
 	if plainStarts < 20 {
 		t.Errorf("only %d updates started a VM and failed open", plainStarts)
 	}
@@ -183,9 +193,23 @@ type hook struct {
 
 type hooks []hook
 
+// ownRuleHooks come from a provider under which the chart, and not the server, switches them on.
+func ownRuleHooks(t *testing.T) hooks {
+	var validating registrationv1.ValidatingWebhookConfiguration
+	for _, manifest := range must.Value(sandbox.Decode(must.Value(sandbox.Release{Values: "certificates: {provider: openshift}"}.Render(t.Context())))) {
+		if manifest.GetKind() == "ValidatingWebhookConfiguration" {
+			must.Succeed(t, runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, &validating))
+		}
+	}
+	return slices.DeleteFunc(compile(validating.Webhooks), func(h hook) bool { return !strings.HasSuffix(h.name, "-own-rules") })
+}
+
 func compile(webhooks []registrationv1.ValidatingWebhook) (compiled hooks) {
 	compiler := plugincel.NewConditionCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()))
 	for _, webhook := range webhooks {
+		if len(webhook.Rules) == 0 {
+			continue
+		}
 		var conditions []plugincel.ExpressionAccessor
 		for _, condition := range webhook.MatchConditions {
 			conditions = append(conditions, new(matchconditions.MatchCondition(condition)))
