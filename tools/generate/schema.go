@@ -153,7 +153,7 @@ func builtInOnly(ids []string) *schema {
 	sections := func() *schema {
 		s := schemaFor[struct{}]()
 		for _, id := range ids {
-			addProperty(s, id, &schema{})
+			addProperty(s, id, optional("object"))
 		}
 		return &schema{Properties: map[string]*schema{"rules": s}}
 	}

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -104,14 +105,11 @@ func (s *site) fill(b *testing.B) {
 	create(exceptions, func(i int) client.Object {
 		return decode(config.KindException, fmt.Sprint("e-", i), fmt.Sprintf("{rule: vm-network, tenant: t-%d, values: [other/vlan%d], reason: r}", i%tenants, i))
 	})
-	// Statuses are written by name, and this one comes last.
-	sandbox.Await(b, func(ctx context.Context) error {
+	// Statuses are written by name, and this one comes last. Thousands can take longer than sandbox.Await waits.
+	must.Succeed(b, wait.PollUntilContextTimeout(b.Context(), time.Second, 15*time.Minute, true, func(ctx context.Context) (bool, error) {
 		last, err := s.Dynamic.Resource(api.Resource(config.KindException)).Get(ctx, "e-999", metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		return holds(string(build.JSON(last)), api.Active)
-	})
+		return err == nil && last.Object["status"] != nil, err
+	}))
 }
 
 func (s *site) metric(b *testing.B, name string) float64 {

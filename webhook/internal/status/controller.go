@@ -24,6 +24,8 @@ const (
 	interval = time.Second
 	// retry follows a failed write, and refresh notices a class or network that has come or gone.
 	retry, refresh = 5 * time.Second, 30 * time.Second
+	// turn keeps the statuses of thousands of new objects from holding up a later change of the profiles.
+	turn = 10 * time.Second
 	// resync puts right what somebody else has overwritten.
 	resync = 5 * time.Minute
 )
@@ -44,6 +46,8 @@ type Controller struct {
 	profiles map[string]digest
 	// statuses has a digest of the status last written for each object, by its UID.
 	statuses map[string]digest
+	// unfinished says that the last pass left statuses for the next.
+	unfinished bool
 }
 
 // snapshot is what one pass is about.
@@ -64,13 +68,13 @@ func (c *Controller) Start(ctx context.Context) error {
 			return
 		}
 		s, now := c.snapshot(), time.Now()
-		if now.Before(nextPass) && s.config == last.config && maps.Equal(s.uids, last.uids) && reflect.DeepEqual(s.namespaces, last.namespaces) {
+		if !c.unfinished && now.Before(nextPass) && s.config == last.config && maps.Equal(s.uids, last.uids) && reflect.DeepEqual(s.namespaces, last.namespaces) {
 			return
 		}
 		if now.After(nextResync) {
 			c.profiles, c.statuses, nextResync = nil, nil, now.Add(resync)
 		}
-		last, nextPass = s, nextExpiry(s.config, now, now.Add(refresh))
+		last, nextPass, c.unfinished = s, nextExpiry(s.config, now, now.Add(refresh)), false
 		if err := c.pass(ctx, s, now); err != nil && ctx.Err() == nil {
 			c.Log.Error(err, "Could not write every status and profile; trying again")
 			nextPass = time.Now().Add(retry)

@@ -16,8 +16,9 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 )
 
+// writeStatuses stops writing after a turn, and then sets c.unfinished.
 func (c *Controller) writeStatuses(ctx context.Context, s snapshot, inForce map[string][]string, now time.Time) (first error) {
-	advisor := c.newAdvisor(ctx, s)
+	advisor, deadline := c.newAdvisor(ctx, s), time.Now().Add(turn)
 	written := map[string]digest{}
 	for _, result := range s.config.Objects() {
 		stored := c.Source.Stored(result.Kind, result.Name)
@@ -38,6 +39,10 @@ func (c *Controller) writeStatuses(ctx context.Context, s snapshot, inForce map[
 		status.Conditions = slices.Clone(stored.Status.Conditions)
 		meta.SetStatusCondition(&status.Conditions, ready)
 		if c.statuses[stored.UID] != wanted && digestOf(status) != digestOf(stored.Status) {
+			if time.Now().After(deadline) {
+				c.unfinished = true
+				continue
+			}
 			_, err := c.Client.Resource(api.Resource(result.Kind)).Patch(ctx, result.Name, types.JSONPatchType, replacing("status", status), metav1.PatchOptions{}, "status")
 			if err != nil && !apierrors.IsNotFound(err) {
 				keepFirst(&first, fmt.Errorf("the status of %s: %w", result, err))

@@ -31,8 +31,11 @@ func agreesWithTheServer(t *testing.T, document string, namespaces map[string]ma
 		must.Succeed(t, json.Unmarshal(must.Value(json.Marshal(rule.Settings)), &settings))
 		want := Outcome{Verdict: Allow}
 		if rule.Mode != rules.Disabled && len(settings.Labels) > 0 && server.For(name, labels).Excepting(rule.ID, name, "p", time.Time{}) == nil {
-			want = Outcome{Verdict: rule.Mode, Message: fmt.Sprintf(
-				"[workload-labels] metadata.labels: the required pod label %q is missing or empty; give it a value", settings.Labels[0])}
+			var lines []string
+			for _, label := range settings.Labels {
+				lines = append(lines, fmt.Sprintf("[workload-labels] metadata.labels: the required pod label %q is missing or empty; give it a value", label))
+			}
+			want = Outcome{Verdict: rule.Mode, Message: strings.Join(lines, " | ")}
 		}
 		if got := OutcomeOf(must.Value(evaluator.Evaluate(t.Context(), Request{Object: barePod(name, "p")}))); got != want {
 			t.Fatalf("namespace %s with %v:\n got %v\nwant %v\nunder %.3000s", name, labels, got, want, document)
