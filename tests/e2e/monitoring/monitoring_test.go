@@ -63,6 +63,7 @@ func TestMonitoring(t *testing.T) {
 		{"every panel has data", s.testPanels},
 		{"every metric is documented", s.testDocumented},
 		{"reports follow the findings", s.testReports},
+		{"objects and own rules reach the panels", s.testObjects},
 		{"a rejected configuration raises its alert", s.testRejectedConfiguration},
 		{"a replica that loses the lease goes on serving", s.testLostLease},
 	} {
@@ -229,8 +230,29 @@ func (s *site) testDocumented(t *testing.T) {
 	}
 }
 
+func (s *site) testObjects(t *testing.T) {
+	must.Succeed(t, s.Apply(t.Context(), `---
+{apiVersion: guardrails.harvesterhci.io/v1beta1, kind: GuardrailTenant, metadata: {name: saved}, spec: {namespaces: [default]}}
+---
+{apiVersion: guardrails.harvesterhci.io/v1beta1, kind: GuardrailRule, metadata: {name: mine}, spec: {subject: vm, require: vm.name != 'bad', message: m}}`))
+	bad := build.VM("default", "bad").Obj()
+	must.Succeed(t, s.addon.AwaitEach(t.Context(), func(ctx context.Context) error {
+		if s.Client.Create(ctx, bad.DeepCopy(), client.DryRunAll) == nil {
+			return errors.New("the own rule is not in force")
+		}
+		return nil
+	}))
+	expectDenied(t, s.Client.Create(t.Context(), bad), "[mine] metadata.name: m")
+	s.await(t, "("+s.panels["Objects by state"][0]+") > 0", values{"kind=GuardrailRule,state=active": 1, "kind=GuardrailTenant,state=active": 1})
+	for title, label := range map[string]string{"By rule": `rule="mine"`, "By tenant": `tenant="saved"`} {
+		key, _, _ := strings.Cut(label, "=")
+		s.await(t, fmt.Sprintf("(%s) and on (%s) guardrails_violations_total{%s}", s.panels[title][0], key, label), values{strings.ReplaceAll(label, `"`, ""): 1})
+	}
+}
+
 func (s *site) testRejectedConfiguration(t *testing.T) {
-	// The schema cannot see this fault.
-	must.Succeed(t, s.addon.Upgrade(t.Context(), strings.Replace(chartValues, "{maxSeconds: 600}", "{minSeconds: 601, maxSeconds: 600}", 1)))
+	// Helm would refuse it.
+	must.Succeed(t, s.Client.Patch(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.Namespace, Name: sandbox.Name}},
+		client.RawPatch(client.Merge.Type(), []byte(`{"data": {"config.yaml": "mode: wran"}}`))))
 	s.await(t, `count(ALERTS{alertname="GuardrailsConfigurationRejected"})`, values{"": 1})
 }
