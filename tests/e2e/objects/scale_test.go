@@ -51,7 +51,7 @@ func BenchmarkScale(b *testing.B) {
 		vm := build.VM("ns-500", fmt.Sprint("vm-", round)).Grace(int64(100 + round)).Obj()
 		for _, change := range []struct{ kind, name, spec, want string }{
 			{config.KindTenant, "t-500", fmt.Sprintf("{projects: [p-500], rules: {vm-grace-period: {minSeconds: %d}}}", 101+round), "[vm-grace-period]"},
-			{config.KindException, "e-500", fmt.Sprintf("{rule: vm-grace-period, tenant: t-500, name: %s, reason: r}", vm.Name), "admitted"},
+			{config.KindException, "week", fmt.Sprintf("{rule: vm-grace-period, tenant: t-500, name: %s, reason: r}", vm.Name), "admitted"},
 			{config.KindRule, "r-49", fmt.Sprintf(`{subject: vm, when: "tenant == 't-500'", require: "vm.name != '%s'", message: m}`, vm.Name), "[r-49]"},
 		} {
 			started := time.Now()

@@ -94,7 +94,8 @@ func (s *site) verdictOn(ctx context.Context, obj client.Object) string {
 	var warned warnings
 	cfg := rest.CopyConfig(s.Config)
 	cfg.WarningHandler = &warned
-	if err := must.Value(sandbox.NewClient(cfg)).Create(ctx, obj.DeepCopyObject().(client.Object), client.DryRunAll); err != nil {
+	// Were the wait's end to cut the request short, that would hide the verdict from the failure's message.
+	if err := must.Value(sandbox.NewClient(cfg)).Create(context.WithoutCancel(ctx), obj.DeepCopyObject().(client.Object), client.DryRunAll); err != nil {
 		return "refused: " + err.Error()
 	} else if len(warned) > 0 {
 		return "warned: " + strings.Join(warned, " | ")
