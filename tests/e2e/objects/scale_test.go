@@ -33,18 +33,12 @@ import (
 
 const tenants, exceptions, ownRules = 1000, 5000, 50
 
-// requirements hold for examples/vm.yaml. Each tenth rule has the same one.
-var requirements = []string{
-	"vm.cpus <= 16", "vm.memory <= 64 * Gi", "vm.labels[?'owner'].orValue('x') != ''", "vm.name.matches('^[a-z]+-[0-9]+$')",
-	"vm.disks.all(d, d.size <= Ti)", "vm.networks.all(n, !n.startsWith('kube-system/'))", "size(vm.devices) == 0",
-	"vm.secureBoot || vm.labels[?'harvesterhci.io/os'].orValue('') != 'windows'", "!('pool' in vm.nodeSelector)", "vm.instancetype == ''",
-}
-
 // BenchmarkScale runs once, whatever b.N is. docs/performance.md has its results.
 func BenchmarkScale(b *testing.B) {
 	s := &site{Cluster: sandbox.New(b, sandbox.Options{DefaultGC: true})}
 	s.addon = sandbox.NewAddon(b, s.Cluster, sandbox.AddonOptions{Replicas: 1, Routing: sandbox.Direct, Release: sandbox.Release{Values: "auditIntervalSeconds: 0"}})
 	s.fill(b)
+	must.Succeed(b, s.addon.AwaitEnforcing(b.Context()))
 
 	var slowest time.Duration
 	for round := range 5 {
@@ -97,7 +91,7 @@ func (s *site) fill(b *testing.B) {
 		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("ns-", i), Labels: map[string]string{config.ProjectLabel: fmt.Sprint("p-", i)}}}
 	})
 	create(ownRules, func(i int) client.Object {
-		return decode(config.KindRule, fmt.Sprint("r-", i), fmt.Sprintf(`{subject: vm, when: "tenant == 't-%d'", require: %q, message: m}`, i/10, requirements[i%10]))
+		return decode(config.KindRule, fmt.Sprint("r-", i), fmt.Sprintf(`{subject: vm, when: "tenant == 't-%d'", require: %q, message: m}`, i/10, build.Requirements[i%10]))
 	})
 	create(tenants, func(i int) client.Object {
 		return decode(config.KindTenant, fmt.Sprint("t-", i), fmt.Sprintf("{projects: [p-%d], rules: {vm-network: {mode: deny, sameTenant: true, networks: ['demo/*', 'default/*']}}}", i))
