@@ -159,7 +159,7 @@ func resolve(name string, top, tenant layer) (*Profile, error) {
 			errs = append(errs, fmt.Errorf("%srules.%s.%w", tenant.path, rule.ID, err))
 		}
 		errs = append(errs, topErr, tenantErr)
-		profile.Rules = append(profile.Rules, Rule{rule, effectiveMode(rule.Default, top.mode, topMode, tenant.mode, tenantMode), settings})
+		profile.Rules = append(profile.Rules, Rule{rule, effectiveMode(rule.Default, top.mode, topMode, tenant.mode, tenantMode).AtMost(rule.Strictest), settings})
 	}
 	return profile, errors.Join(errs...)
 }

@@ -26,6 +26,8 @@ type Machine struct {
 	// The revisions take the place of those two, once KubeVirt has made them.
 	InstancetypeRevision, PreferenceRevision RevisionRef
 
+	// Restoring says that KubeVirt is restoring this VM from a snapshot.
+	Restoring bool
 	// Live is what a VMI's status says. It is zero for a VM.
 	Live LiveStatus
 
@@ -78,7 +80,7 @@ func NewMachine(obj Object) *Machine {
 func machineOfVM(vm *VM) *Machine {
 	m := &Machine{
 		Meta: &vm.Meta, Kind: KindVM, SpecField: "spec.template.spec", podMetaPrefix: "spec.template.",
-		HasPreference: vm.Spec.Preference != nil, Runs: vm.runs(),
+		HasPreference: vm.Spec.Preference != nil, Runs: vm.runs(), Restoring: vm.Status.RestoreInProgress != "",
 	}
 	template := cmp.Or(vm.Spec.Template, &InstanceTemplate{})
 	m.PodAnnotations = template.Metadata.Annotations

@@ -15,6 +15,7 @@ type VM struct {
 		Created             bool          `json:"created"`
 		PrintableStatus     string        `json:"printableStatus"`
 		RunStrategy         string        `json:"runStrategy"`
+		RestoreInProgress   string        `json:"restoreInProgress"`
 		Instancetype        MatcherStatus `json:"instancetypeRef"`
 		Preference          MatcherStatus `json:"preferenceRef"`
 		StateChangeRequests []struct {

@@ -19,11 +19,24 @@ var promoteCIDR = &Rule{
 	checker: inCEL(none),
 }
 
-var deletionProtection = &Rule{
-	ID:      "deletion-protection",
-	Summary: "A VM, PVC or Namespace that is labelled as protected cannot be deleted.",
+var platformNamespaces = &Rule{
+	ID:      "platform-namespaces",
+	Summary: "A namespace that Harvester cannot run without cannot be deleted.",
 	Default: Deny,
-	checker: inCEL(none),
+	checker: inCEL(func() platformNamespacesSettings { return platformNamespacesSettings{} }),
+}
+
+type platformNamespacesSettings struct {
+	Namespaces []string `json:"namespaces" doc:"Further namespaces to keep, besides the platform's own."`
+}
+
+func (s *platformNamespacesSettings) Validate() error {
+	for i, name := range s.Namespaces {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("namespaces[%d]: %s is not a namespace name", i, quote(name))
+		}
+	}
+	return nil
 }
 
 var vmimageProvisioners = &Rule{

@@ -17,6 +17,8 @@ var all = []*Rule{
 	workloadLimits,
 	workloadLabels,
 	workloadSeccomp,
+	platformNamespaces,
+	quotaImpact,
 }
 
 // All lists every rule, in the order in which findings are reported. Do not modify it.

@@ -39,6 +39,8 @@ type Rule struct {
 	Summary string
 	// Default is Disabled for an opt-in rule.
 	Default Mode
+	// Strictest, if set, is the strictest mode that any configuration can give the rule.
+	Strictest Mode
 	// Judges lists the requests that the rule is asked about. The routes, the chart's webhooks and the audit follow from it.
 	Judges []Target
 	// Reads lists the fields of a judged object that can change the verdict, so that the server is sent an update of
@@ -52,6 +54,13 @@ type Rule struct {
 type checker struct {
 	newSettings func() Settings
 	check       func(Input, Subject, Settings) []Finding
+	// hasPolicy says that the rule is, or has a half that is, a ValidatingAdmissionPolicy.
+	hasPolicy bool
+}
+
+func (c checker) besidePolicy() checker {
+	c.hasPolicy = true
+	return c
 }
 
 // Settings is a pointer to a rule's own struct. Its fields carry a json tag,
@@ -65,7 +74,8 @@ type Settings interface {
 func (r *Rule) NewSettings() Settings { return r.newSettings() }
 
 // IsCEL reports whether the rule is a ValidatingAdmissionPolicy, which Check does not evaluate.
-func (r *Rule) IsCEL() bool { return r.check == nil }
+// If such a rule has Judges, Check evaluates a second half of it.
+func (r *Rule) IsCEL() bool { return r.check == nil || r.hasPolicy }
 
 // Subject is an object to judge. The zero value is no object.
 type Subject struct {
@@ -93,7 +103,7 @@ type Input struct {
 
 // Check judges a subject. The settings must stem from this rule's NewSettings.
 func (r *Rule) Check(in Input, subject Subject, settings Settings) []Finding {
-	if r.IsCEL() {
+	if r.check == nil {
 		return nil
 	}
 	return r.check(in, subject, settings)

@@ -33,6 +33,7 @@ func addCELDenials(t *testing.T, cluster *sandbox.Cluster, golden *golden) {
 	for _, c := range []struct{ rule, name, verb, user, manifest string }{
 		{"promote-cidr", "another pod CIDR", http.MethodPut, Harvester, strings.Replace(managedChart, "10.52", "10.99", 1)},
 		{"deletion-protection", "a protected claim", http.MethodDelete, Tenant, protectedClaim},
+		{"platform-namespaces", "Longhorn's namespace", http.MethodDelete, Harvester, "{apiVersion: v1, kind: Namespace, metadata: {name: longhorn-system}}"},
 		{"vmimage-provisioners", "an unlisted backend", http.MethodPost, Tenant, cdiImage},
 		{"workload-limits", "too much CPU and no memory limit", http.MethodPost, Tenant, strings.Replace(compliantPod, "cpu: 1, memory: 1Gi", "cpu: 4", 1)},
 		{"workload-labels", "no team", http.MethodPost, Tenant, strings.Replace(compliantPod, "team:", "app:", 1)},

@@ -23,6 +23,8 @@ type machine struct {
 	running *running
 	// immobile is KubeVirt's reason why a VMI cannot migrate, if it gives one.
 	immobile *object.Condition
+	// Both are false for a VMI.
+	protected, restoring bool
 }
 
 // running is what decides a machine's pods.

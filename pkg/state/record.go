@@ -61,11 +61,12 @@ func shared(text string) string { return unique.Make(text).Value() }
 type pvc struct {
 	object.Storage
 	// stateOf is the machine whose TPM and EFI state it keeps, if any.
-	stateOf string
+	stateOf   string
+	protected bool
 }
 
 func summarizePVC(obj *object.PVC) *pvc {
-	summary := &pvc{Storage: compact(obj.Storage())}
+	summary := &pvc{Storage: compact(obj.Storage()), protected: obj.Protected()}
 	if !obj.Terminating() {
 		summary.stateOf = obj.StateOf()
 	}

@@ -117,7 +117,7 @@ func webhooksFor(c *conditions, all []*rules.Rule, target rules.Target) (hooks [
 	if slices.Contains(target.Operations, rules.Delete) {
 		add(webhook{
 			Name: "delete-" + main, Resources: []string{main}, Operations: []rules.Operation{rules.Delete}, FailurePolicy: "Ignore", MaxSeconds: failOpenSeconds,
-		}, wholeObject.Stored())
+		}, wholeObject.Stored(), "("+deleted(c, all, target)+")")
 	}
 	return hooks
 }
@@ -140,6 +140,17 @@ func edited(c *conditions, all []*rules.Rule, kind object.Kind, resource string)
 		}
 	}
 	return cmp.Or(strings.Join(tests, " ||\n"), "false")
+}
+
+// deleted is true for a deletion that matters to some rule.
+func deleted(c *conditions, all []*rules.Rule, target rules.Target) string {
+	var tests []string
+	for _, rule := range all {
+		if rule.Applies(target.Kind, rules.Delete) {
+			tests = append(tests, cmp.Or(c.first(wholeObject, rule.ID+" deletes "+target.Resource.Resource), "true"))
+		}
+	}
+	return strings.Join(tests, " ||\n")
 }
 
 // pathIn returns the field of a resource that stands for one that a rule reads, or "". Rules on machines name a VM's

@@ -33,7 +33,7 @@ func TestARuleOnANewKindGetsWebhooksAndRights(t *testing.T) {
 		"(oldObject == null || object.?metadata.?labels[?'example.com/size'] != oldObject.?metadata.?labels[?'example.com/size'] ||\n" +
 			"object.?status.?size != oldObject.?status.?size) &&\n!(object",
 		"{delete-widgets /validate/widgets example.com v2 [widgets] Cluster [DELETE]  Ignore 3}",
-		"!(oldObject",
+		"(true) &&\n!(oldObject",
 	}
 	if diff := cmp.Diff([][]string{want, {"widgets"}}, [][]string{got, file.Reads["example.com"]}); diff != "" {
 		t.Error(diff)

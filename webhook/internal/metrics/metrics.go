@@ -64,7 +64,7 @@ func (m *Metrics) startAtZero() {
 		m.requests.WithLabelValues(string(kind), "CREATE", string(admission.Exists), "false")
 	}
 	for _, rule := range rules.All() {
-		if rule.IsCEL() {
+		if len(rule.Judges) == 0 {
 			continue
 		}
 		m.advice.WithLabelValues(rule.ID)

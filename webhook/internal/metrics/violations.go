@@ -69,7 +69,7 @@ func (v *violations) Collect(metrics chan<- prometheus.Metric) {
 		for i, name := range names {
 			profile := cfg.For(name, namespaces[name])
 			for _, rule := range profile.Rules {
-				if rule.Mode != rules.Disabled && !rule.IsCEL() {
+				if rule.Mode != rules.Disabled && len(rule.Judges) > 0 {
 					counts[series{rule: rule.ID, namespace: labels[i], tenant: profile.Tenant, mode: rule.Mode}] += 0
 				}
 			}

@@ -136,6 +136,12 @@ func seed(t *testing.T, cluster *sandbox.Cluster, suite *policy.Suite, number in
 			live.stored = c.Request.OldObject.DeepCopy()
 			subject = live.stored
 		}
+		if strings.Contains(suite.Path, "platform-namespaces") {
+			// These are matched by name, and only ever deleted in a dry run.
+			ensure(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: subject.GetName()}})
+			cases = append(cases, live)
+			continue
+		}
 		if name := subject.GetNamespace(); name != "" {
 			ensure(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 		}
