@@ -37,10 +37,12 @@ reads:
   apps:
   - controllerrevisions
   cdi.kubevirt.io:
+  - datavolumes
   - storageprofiles
   harvesterhci.io:
   - settings
   - virtualmachineimages
+  - virtualmachinerestores
   instancetype.kubevirt.io:
   - virtualmachineclusterinstancetypes
   - virtualmachineclusterpreferences
@@ -90,6 +92,7 @@ webhooks:
       [[dyn((object.?spec.?template.?spec.?domain.?devices.?disks.orValue([]) + object.?spec.?template.?spec.?domain.?devices.?filesystems.orValue([]))), dyn((object.?spec.?template.?spec.?volumes.orValue([])).map(volume, volume.name))]].exists(kept,
         (oldObject.?spec.?template.?spec.?domain.?devices.?disks.orValue([]) + oldObject.?spec.?template.?spec.?domain.?devices.?filesystems.orValue([])).exists(device, device.name in kept[1] && !(device in kept[0])))
      ||
+      object.?spec.?template.?spec.?domain.?firmware.?kernelBoot.?container.?image.hasValue() && object.?spec.?template.?spec.?domain.?firmware.?kernelBoot.?container.?image != oldObject.?spec.?template.?spec.?domain.?firmware.?kernelBoot.?container.?image ||
     [
       [string(oldObject.?spec.?template.?spec.?domain.?resources.?limits.?cpu.orValue('')), string(object.?spec.?template.?spec.?domain.?resources.?limits.?cpu.orValue(''))],
       [string(oldObject.?spec.?template.?spec.?domain.?resources.?limits.?memory.orValue('')), string(object.?spec.?template.?spec.?domain.?resources.?limits.?memory.orValue(''))],
@@ -127,7 +130,9 @@ webhooks:
     object.?metadata.?annotations[?'harvesterhci.io/reservedMemory'] != oldObject.?metadata.?annotations[?'harvesterhci.io/reservedMemory'] ||
     object.?metadata.?annotations[?'harvesterhci.io/enableCPUAndMemoryHotplug'] != oldObject.?metadata.?annotations[?'harvesterhci.io/enableCPUAndMemoryHotplug'] ||
     object.?metadata.?annotations[?'harvesterhci.io/volumeClaimTemplates'] != oldObject.?metadata.?annotations[?'harvesterhci.io/volumeClaimTemplates'] ||
-    object.?metadata.?annotations[?'harvesterhci.io/maintain-mode-strategy-node-name'].hasValue() && (object.?metadata.?annotations[?'harvesterhci.io/maintain-mode-strategy-node-name'] != oldObject.?metadata.?annotations[?'harvesterhci.io/maintain-mode-strategy-node-name'] || object.?metadata.?labels[?'harvesterhci.io/maintain-mode-strategy'] != oldObject.?metadata.?labels[?'harvesterhci.io/maintain-mode-strategy'])) &&
+    object.?metadata.?annotations[?'harvesterhci.io/maintain-mode-strategy-node-name'].hasValue() && (object.?metadata.?annotations[?'harvesterhci.io/maintain-mode-strategy-node-name'] != oldObject.?metadata.?annotations[?'harvesterhci.io/maintain-mode-strategy-node-name'] || object.?metadata.?labels[?'harvesterhci.io/maintain-mode-strategy'] != oldObject.?metadata.?labels[?'harvesterhci.io/maintain-mode-strategy']) ||
+    object.?metadata.?annotations[?'harvesterhci.io/removedPersistentVolumeClaims'] != oldObject.?metadata.?annotations[?'harvesterhci.io/removedPersistentVolumeClaims'] ||
+    object.?metadata.?annotations[?'harvesterhci.io/mac-address'] != oldObject.?metadata.?annotations[?'harvesterhci.io/mac-address']) &&
     !(object.?metadata.?annotations[?'harvesterhci.io/volumeClaimTemplates'] != oldObject.?metadata.?annotations[?'harvesterhci.io/volumeClaimTemplates'] &&
     [[oldObject.?metadata.?annotations[?'harvesterhci.io/volumeClaimTemplates'].orValue(''), object.?metadata.?annotations[?'harvesterhci.io/volumeClaimTemplates'].orValue('')]].exists(texts, !(texts[1] in ['', '[]']) && (
       size(texts[1]) >= size(texts[0]) || size(texts[0]) > 131072 || !texts.all(text, text.startsWith('[') && text.endsWith(']')) ||
@@ -158,6 +163,7 @@ webhooks:
       [[dyn((object.?spec.?template.?spec.?domain.?devices.?disks.orValue([]) + object.?spec.?template.?spec.?domain.?devices.?filesystems.orValue([]))), dyn((object.?spec.?template.?spec.?volumes.orValue([])).map(volume, volume.name))]].exists(kept,
         (oldObject.?spec.?template.?spec.?domain.?devices.?disks.orValue([]) + oldObject.?spec.?template.?spec.?domain.?devices.?filesystems.orValue([])).exists(device, device.name in kept[1] && !(device in kept[0])))
      ||
+      object.?spec.?template.?spec.?domain.?firmware.?kernelBoot.?container.?image.hasValue() && object.?spec.?template.?spec.?domain.?firmware.?kernelBoot.?container.?image != oldObject.?spec.?template.?spec.?domain.?firmware.?kernelBoot.?container.?image ||
     [
       [string(oldObject.?spec.?template.?spec.?domain.?resources.?limits.?cpu.orValue('')), string(object.?spec.?template.?spec.?domain.?resources.?limits.?cpu.orValue(''))],
       [string(oldObject.?spec.?template.?spec.?domain.?resources.?limits.?memory.orValue('')), string(object.?spec.?template.?spec.?domain.?resources.?limits.?memory.orValue(''))],
@@ -233,6 +239,22 @@ webhooks:
   scope: Namespaced
   version: v1
 - condition: |-
+    (oldObject.?metadata.?annotations[?'harvesterhci.io/removedPersistentVolumeClaims'].orValue('') != '') &&
+    !(oldObject.?metadata.?deletionTimestamp.hasValue() || oldObject.?metadata.?namespace.orValue('') == 'harvester-system' && (
+      oldObject.?metadata.?annotations[?'harvesterhci.io/os-upgrade-image'].orValue('') != '' ||
+      oldObject.?metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
+  failurePolicy: Ignore
+  group: kubevirt.io
+  maxSeconds: 3
+  name: delete-virtualmachines
+  operations:
+  - DELETE
+  path: /validate/virtualmachines
+  resources:
+  - virtualmachines
+  scope: Namespaced
+  version: v1
+- condition: |-
     !(oldObject != null ? request.userInfo.username in ["system:serviceaccount:$KUBEVIRT:kubevirt-controller", "system:serviceaccount:$KUBEVIRT:kubevirt-handler"] :
       request.userInfo.username == "system:serviceaccount:$KUBEVIRT:kubevirt-controller" && (object.?metadata.?ownerReferences.orValue([])).exists(owner, owner.kind == 'VirtualMachine')) &&
     (oldObject == null || object.?metadata.?annotations != oldObject.?metadata.?annotations && (type(object.?metadata.?annotations.orValue({})) == list || type(oldObject.?metadata.?annotations.orValue({})) == list ||
@@ -253,6 +275,7 @@ webhooks:
       [[dyn((object.?spec.?domain.?devices.?disks.orValue([]) + object.?spec.?domain.?devices.?filesystems.orValue([]))), dyn((object.?spec.?volumes.orValue([])).map(volume, volume.name))]].exists(kept,
         (oldObject.?spec.?domain.?devices.?disks.orValue([]) + oldObject.?spec.?domain.?devices.?filesystems.orValue([])).exists(device, device.name in kept[1] && !(device in kept[0])))
      ||
+      object.?spec.?domain.?firmware.?kernelBoot.?container.?image.hasValue() && object.?spec.?domain.?firmware.?kernelBoot.?container.?image != oldObject.?spec.?domain.?firmware.?kernelBoot.?container.?image ||
     [
       [string(oldObject.?spec.?domain.?resources.?limits.?cpu.orValue('')), string(object.?spec.?domain.?resources.?limits.?cpu.orValue(''))],
       [string(oldObject.?spec.?domain.?resources.?limits.?memory.orValue('')), string(object.?spec.?domain.?resources.?limits.?memory.orValue(''))],
@@ -298,7 +321,8 @@ webhooks:
     object.?metadata.?annotations[?'harvesterhci.io/maintain-mode-strategy-node-name'].hasValue() && (object.?metadata.?annotations[?'harvesterhci.io/maintain-mode-strategy-node-name'] != oldObject.?metadata.?annotations[?'harvesterhci.io/maintain-mode-strategy-node-name'] || object.?metadata.?labels[?'harvesterhci.io/maintain-mode-strategy'] != oldObject.?metadata.?labels[?'harvesterhci.io/maintain-mode-strategy']) ||
     object.?metadata.?annotations[?'k8s.v1.cni.cncf.io/networks'] != oldObject.?metadata.?annotations[?'k8s.v1.cni.cncf.io/networks'] ||
     object.?metadata.?annotations[?'v1.multus-cni.io/default-network'] != oldObject.?metadata.?annotations[?'v1.multus-cni.io/default-network'] ||
-    object.?metadata.?annotations[?'kubevirt.io/allow-pod-bridge-network-live-migration'] != oldObject.?metadata.?annotations[?'kubevirt.io/allow-pod-bridge-network-live-migration']) &&
+    object.?metadata.?annotations[?'kubevirt.io/allow-pod-bridge-network-live-migration'] != oldObject.?metadata.?annotations[?'kubevirt.io/allow-pod-bridge-network-live-migration'] ||
+    object.?metadata.?annotations[?'harvesterhci.io/mac-address'] != oldObject.?metadata.?annotations[?'harvesterhci.io/mac-address']) &&
     !(object.?metadata.?annotations != oldObject.?metadata.?annotations && (type(object.?metadata.?annotations.orValue({})) == list || type(oldObject.?metadata.?annotations.orValue({})) == list ||
       ['hooks.kubevirt.io/hookSidecars', 'k8s.v1.cni.cncf.io/networks', 'v1.multus-cni.io/default-network'].exists(name,
         object.?metadata.?annotations[?name].hasValue() && object.?metadata.?annotations[?name] != oldObject.?metadata.?annotations[?name]))
@@ -317,6 +341,7 @@ webhooks:
       [[dyn((object.?spec.?domain.?devices.?disks.orValue([]) + object.?spec.?domain.?devices.?filesystems.orValue([]))), dyn((object.?spec.?volumes.orValue([])).map(volume, volume.name))]].exists(kept,
         (oldObject.?spec.?domain.?devices.?disks.orValue([]) + oldObject.?spec.?domain.?devices.?filesystems.orValue([])).exists(device, device.name in kept[1] && !(device in kept[0])))
      ||
+      object.?spec.?domain.?firmware.?kernelBoot.?container.?image.hasValue() && object.?spec.?domain.?firmware.?kernelBoot.?container.?image != oldObject.?spec.?domain.?firmware.?kernelBoot.?container.?image ||
     [
       [string(oldObject.?spec.?domain.?resources.?limits.?cpu.orValue('')), string(object.?spec.?domain.?resources.?limits.?cpu.orValue(''))],
       [string(oldObject.?spec.?domain.?resources.?limits.?memory.orValue('')), string(object.?spec.?domain.?resources.?limits.?memory.orValue(''))],
@@ -352,7 +377,7 @@ webhooks:
 - condition: |-
     !(oldObject == null && request.userInfo.username == 'system:serviceaccount:harvester-system:harvester' &&
     object.?spec.?sourceType.orValue('') == 'restore') &&
-    (oldObject == null || object.?spec.?backend != oldObject.?spec.?backend || object.?spec.?sourceType != oldObject.?spec.?sourceType ||
+    (oldObject == null || object.?spec.?backend != oldObject.?spec.?backend || object.?spec.?sourceType != oldObject.?spec.?sourceType || object.?spec.?url != oldObject.?spec.?url ||
     (object.?spec.?targetStorageClassName.orValue('') != '' ? object.?spec.?targetStorageClassName.value() :
       object.?metadata.?annotations[?'harvesterhci.io/storageClassName'].orValue(''))
      !=
@@ -384,8 +409,9 @@ webhooks:
       object.?metadata.?annotations[?'harvesterhci.io/storageClassName'].orValue(''))
      !=
     (oldObject.?spec.?targetStorageClassName.orValue('') != '' ? oldObject.?spec.?targetStorageClassName.value() :
-      oldObject.?metadata.?annotations[?'harvesterhci.io/storageClassName'].orValue(''))) &&
-    !(object.?spec.?backend != oldObject.?spec.?backend || object.?spec.?sourceType != oldObject.?spec.?sourceType ||
+      oldObject.?metadata.?annotations[?'harvesterhci.io/storageClassName'].orValue('')) ||
+    object.?spec.?url != oldObject.?spec.?url || object.?spec.?checksum != oldObject.?spec.?checksum) &&
+    !(object.?spec.?backend != oldObject.?spec.?backend || object.?spec.?sourceType != oldObject.?spec.?sourceType || object.?spec.?url != oldObject.?spec.?url ||
     (object.?spec.?targetStorageClassName.orValue('') != '' ? object.?spec.?targetStorageClassName.value() :
       object.?metadata.?annotations[?'harvesterhci.io/storageClassName'].orValue(''))
      !=
@@ -408,3 +434,147 @@ webhooks:
   - virtualmachineimages
   scope: Namespaced
   version: v1beta1
+- condition: |-
+    (oldObject == null || object.?spec.?resources.?requests.?storage != oldObject.?spec.?resources.?requests.?storage) &&
+    !(object.?metadata.?deletionTimestamp.hasValue() || object.?metadata.?namespace.orValue('') == 'harvester-system' && (
+      object.?metadata.?annotations[?'harvesterhci.io/os-upgrade-image'].orValue('') != '' ||
+      object.?metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
+  failurePolicy: Ignore
+  group: ""
+  maxSeconds: 3
+  name: persistentvolumeclaims
+  operations:
+  - UPDATE
+  path: /validate/persistentvolumeclaims
+  resources:
+  - persistentvolumeclaims
+  scope: Namespaced
+  version: v1
+- condition: |-
+    (true) &&
+    !(oldObject.?metadata.?deletionTimestamp.hasValue() || oldObject.?metadata.?namespace.orValue('') == 'harvester-system' && (
+      oldObject.?metadata.?annotations[?'harvesterhci.io/os-upgrade-image'].orValue('') != '' ||
+      oldObject.?metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
+  failurePolicy: Ignore
+  group: ""
+  maxSeconds: 3
+  name: delete-persistentvolumeclaims
+  operations:
+  - DELETE
+  path: /validate/persistentvolumeclaims
+  resources:
+  - persistentvolumeclaims
+  scope: Namespaced
+  version: v1
+- condition: |-
+    (true) &&
+    !(oldObject.?metadata.?deletionTimestamp.hasValue() || oldObject.?metadata.?namespace.orValue('') == 'harvester-system' && (
+      oldObject.?metadata.?annotations[?'harvesterhci.io/os-upgrade-image'].orValue('') != '' ||
+      oldObject.?metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
+  failurePolicy: Ignore
+  group: ""
+  maxSeconds: 3
+  name: delete-namespaces
+  operations:
+  - DELETE
+  path: /validate/namespaces
+  resources:
+  - namespaces
+  scope: Cluster
+  version: v1
+- condition: |-
+    (oldObject == null || false) &&
+    !(object.?metadata.?deletionTimestamp.hasValue() || object.?metadata.?namespace.orValue('') == 'harvester-system' && (
+      object.?metadata.?annotations[?'harvesterhci.io/os-upgrade-image'].orValue('') != '' ||
+      object.?metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
+  failurePolicy: Ignore
+  group: harvesterhci.io
+  maxSeconds: 3
+  name: virtualmachinerestores
+  operations:
+  - CREATE
+  path: /validate/virtualmachinerestores
+  resources:
+  - virtualmachinerestores
+  scope: Namespaced
+  version: v1beta1
+- condition: |-
+    !(request.userInfo.username in ["system:serviceaccount:$KUBEVIRT:kubevirt-controller", "system:serviceaccount:harvester-system:harvester"]) &&
+    (oldObject == null || false) &&
+    !(object.?metadata.?deletionTimestamp.hasValue() || object.?metadata.?namespace.orValue('') == 'harvester-system' && (
+      object.?metadata.?annotations[?'harvesterhci.io/os-upgrade-image'].orValue('') != '' ||
+      object.?metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
+  failurePolicy: Ignore
+  group: cdi.kubevirt.io
+  maxSeconds: 3
+  name: datavolumes
+  operations:
+  - CREATE
+  path: /validate/datavolumes
+  resources:
+  - datavolumes
+  scope: Namespaced
+  version: v1beta1
+- condition: |-
+    (oldObject == null || object.metadata.name == 'additional-guest-memory-overhead-ratio' && object.?value != oldObject.?value ||
+    object.?spec.?configuration.?additionalGuestMemoryOverheadRatio != oldObject.?spec.?configuration.?additionalGuestMemoryOverheadRatio ||
+    object.?spec.?hard != oldObject.?spec.?hard && request.userInfo.username != 'system:serviceaccount:harvester-system:harvester' &&
+    object.?spec.?hard.orValue({}).exists(name, !oldObject.?spec.?hard[?name].hasValue() ||
+      quantity(object.spec.hard[name]).isLessThan(quantity(oldObject.spec.hard[name]))) ||
+    object.?spec.?scopeSelector != oldObject.?spec.?scopeSelector) &&
+    !(object.?metadata.?deletionTimestamp.hasValue() || object.?metadata.?namespace.orValue('') == 'harvester-system' && (
+      object.?metadata.?annotations[?'harvesterhci.io/os-upgrade-image'].orValue('') != '' ||
+      object.?metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
+  failurePolicy: Ignore
+  group: harvesterhci.io
+  maxSeconds: 3
+  name: settings
+  operations:
+  - UPDATE
+  path: /validate/settings
+  resources:
+  - settings
+  scope: Cluster
+  version: v1beta1
+- condition: |-
+    (oldObject == null || object.metadata.name == 'additional-guest-memory-overhead-ratio' && object.?value != oldObject.?value ||
+    object.?spec.?configuration.?additionalGuestMemoryOverheadRatio != oldObject.?spec.?configuration.?additionalGuestMemoryOverheadRatio ||
+    object.?spec.?hard != oldObject.?spec.?hard && request.userInfo.username != 'system:serviceaccount:harvester-system:harvester' &&
+    object.?spec.?hard.orValue({}).exists(name, !oldObject.?spec.?hard[?name].hasValue() ||
+      quantity(object.spec.hard[name]).isLessThan(quantity(oldObject.spec.hard[name]))) ||
+    object.?spec.?scopeSelector != oldObject.?spec.?scopeSelector) &&
+    !(object.?metadata.?deletionTimestamp.hasValue() || object.?metadata.?namespace.orValue('') == 'harvester-system' && (
+      object.?metadata.?annotations[?'harvesterhci.io/os-upgrade-image'].orValue('') != '' ||
+      object.?metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
+  failurePolicy: Ignore
+  group: kubevirt.io
+  maxSeconds: 3
+  name: kubevirts
+  operations:
+  - UPDATE
+  path: /validate/kubevirts
+  resources:
+  - kubevirts
+  scope: Namespaced
+  version: v1
+- condition: |-
+    (oldObject == null || object.metadata.name == 'additional-guest-memory-overhead-ratio' && object.?value != oldObject.?value ||
+    object.?spec.?configuration.?additionalGuestMemoryOverheadRatio != oldObject.?spec.?configuration.?additionalGuestMemoryOverheadRatio ||
+    object.?spec.?hard != oldObject.?spec.?hard && request.userInfo.username != 'system:serviceaccount:harvester-system:harvester' &&
+    object.?spec.?hard.orValue({}).exists(name, !oldObject.?spec.?hard[?name].hasValue() ||
+      quantity(object.spec.hard[name]).isLessThan(quantity(oldObject.spec.hard[name]))) ||
+    object.?spec.?scopeSelector != oldObject.?spec.?scopeSelector) &&
+    !(object.?metadata.?deletionTimestamp.hasValue() || object.?metadata.?namespace.orValue('') == 'harvester-system' && (
+      object.?metadata.?annotations[?'harvesterhci.io/os-upgrade-image'].orValue('') != '' ||
+      object.?metadata.?labels[?'harvesterhci.io/upgrade'].orValue('') != ''))
+  failurePolicy: Ignore
+  group: ""
+  maxSeconds: 3
+  name: resourcequotas
+  operations:
+  - UPDATE
+  path: /validate/resourcequotas
+  resources:
+  - resourcequotas
+  scope: Namespaced
+  version: v1

@@ -70,20 +70,6 @@ func (r *Request) Machine() *object.Machine { return r.subject.Machine }
 // exempt covers objects that are on their way out, and Harvester's own upgrade.
 func (r *Request) exempt() bool { return r.meta.Terminating() || r.meta.PartOfUpgrade() }
 
-// Claims returns what the object would hold, and whether that is more than it
-// holds now. Only then can the request lose a race.
-func (r *Request) Claims(view *state.View) (claims state.Claims, grown bool) {
-	if r.subject.Machine == nil || r.exempt() || r.operation == rules.Delete {
-		return state.Claims{}, false
-	}
-	var held state.Claims
-	if r.old.Machine != nil {
-		held = view.Claims(r.old.Machine)
-	}
-	claims = view.Claims(r.subject.Machine)
-	return claims, claims.Exceeds(held)
-}
-
 // Profile returns the configuration in force for a view's namespace.
 func Profile(cfg *config.Config, view *state.View, namespace string) *config.Profile {
 	_, labels, _ := view.Namespace()
@@ -121,7 +107,11 @@ func Judge(cfg *config.Config, view *state.View, request *Request, now time.Time
 		}
 		exception := cfg.Excepting(rule.ID, request.Namespace(), cmp.Or(request.meta.Name, request.meta.GenerateName), now)
 		for _, finding := range newOrWorse(findings, existing) {
-			verdict.add(Violation{Finding: finding, Rule: rule.ID, Mode: rule.Mode, Exception: exception})
+			violation := Violation{Finding: finding, Rule: rule.ID, Mode: rule.Mode, Exception: exception}
+			if exception == nil && finding.OnBehalfOf != "" {
+				violation.Exception = cfg.Excepting(rule.ID, request.Namespace(), finding.OnBehalfOf, now)
+			}
+			verdict.add(violation)
 		}
 	}
 	return verdict

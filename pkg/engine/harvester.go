@@ -41,10 +41,8 @@ func mutate(cluster *state.Cluster, vm, old *object.VM) {
 // limitForkliftImport gives limits to a VM that Forklift made without any. No requests are derived from them.
 func limitForkliftImport(vm *object.VM) {
 	domain := &templateSpec(vm).Domain
-	for _, label := range [...]string{"migration", "plan", "vmID"} {
-		if _, marked := vm.Labels[label]; !marked || len(domain.Resources.Limits) > 0 {
-			return
-		}
+	if !vm.FromForklift() || len(domain.Resources.Limits) > 0 {
+		return
 	}
 	domain.Resources.Limits = map[string]object.Quantity{"memory": domain.GuestMemory().Guest}
 	if cpu := domain.CPU; cpu.Cores > 0 || cpu.Sockets > 0 || cpu.Threads > 0 {

@@ -38,7 +38,11 @@ func (u Use) Covers(other Use) bool {
 // Disk is a Use together with its place in the object.
 type Disk struct {
 	Use
-	Field  string
+	Field string
+	// OtherEndOf is the attached claim that a storage migration is moving to this one, or has moved from it.
+	OtherEndOf string
+	// Dump marks a claim that takes a memory dump, and is no disk of the guest's.
+	Dump   bool
 	volume string
 }
 
@@ -63,7 +67,7 @@ func (m *Machine) attachedDisks() []Disk {
 		use := volume.use(device)
 		if use.Claim != "" {
 			use.Virtiofs = virtiofs[volume.Name] && !isDisk
-			disks = append(disks, Disk{Use: use, Field: Indexed(m.SpecField+".volumes", i), volume: volume.Name})
+			disks = append(disks, Disk{Use: use, Field: Indexed(m.SpecField+".volumes", i), Dump: volume.MemoryDump != nil, volume: volume.Name})
 		}
 	}
 	return disks
@@ -104,12 +108,13 @@ func (d DiskDevice) readOnly() bool {
 func (vm *VM) disks(m *Machine) []Disk {
 	disks := vm.withVolumeRequests(m.attachedDisks())
 	if dump := vm.Status.MemoryDumpRequest; dump != nil && !dump.Remove && dump.ClaimName != "" && !m.dumpsTo(dump.ClaimName) {
-		disks = append(disks, Disk{Use: Use{Claim: dump.ClaimName, Write: true, Hotplug: true}, Field: "status.memoryDumpRequest.claimName"})
+		disks = append(disks, Disk{Use: Use{Claim: dump.ClaimName, Write: true, Hotplug: true}, Field: "status.memoryDumpRequest.claimName", Dump: true})
 	}
 	attached, held := claimsOf(disks), claimsOf(disks)
 	hold := func(use Use, claim, field string) {
+		otherEnd := use.Claim
 		use.Claim, use.Hotplug, use.Leaving = claim, false, false
-		held[claim], disks = use, append(disks, Disk{Use: use, Field: field})
+		held[claim], disks = use, append(disks, Disk{Use: use, Field: field, OtherEndOf: otherEnd})
 	}
 	// A storage migration holds both its ends, in the same way, from the request until it is finished or cancelled.
 	for _, template := range m.Templates {
@@ -181,6 +186,42 @@ func (vm *VM) withVolumeRequests(disks []Disk) []Disk {
 		disks[i].Leaving = leaving[disks[i].volume]
 	}
 	return disks
+}
+
+// Device is a disk device together with its place in the object.
+type Device struct {
+	DiskDevice
+	Field string
+}
+
+// queued leaves out a request whose volume the spec has already.
+func (vm *VM) queued(spec *InstanceSpec) (devices []Device) {
+	if len(vm.Status.VolumeRequests) == 0 {
+		return nil
+	}
+	present := make(map[string]bool, len(spec.Volumes))
+	for i := range spec.Volumes {
+		present[spec.Volumes[i].Name] = true
+	}
+	for i, request := range vm.Status.VolumeRequests {
+		if add := request.Add; add != nil && !present[add.Name] {
+			device := Device{add.Disk, Indexed("status.volumeRequests", i) + ".addVolumeOptions.disk"}
+			device.Name = add.Name
+			devices = append(devices, device)
+		}
+	}
+	return devices
+}
+
+// ClaimsByVolume maps the name of each volume that is a claim, queued ones included, to that claim.
+func (m *Machine) ClaimsByVolume() map[string]string {
+	claims := make(map[string]string, len(m.Disks))
+	for _, disk := range m.Disks {
+		if disk.volume != "" {
+			claims[disk.volume] = disk.Claim
+		}
+	}
+	return claims
 }
 
 func (vmi *VMI) lingering(disks []Disk) []Use {

@@ -67,6 +67,7 @@ type Image struct {
 		SourceType             string `json:"sourceType"`
 		TargetStorageClassName string `json:"targetStorageClassName"`
 		URL                    string `json:"url"`
+		Checksum               string `json:"checksum"`
 	} `json:"spec"`
 	Status struct {
 		StorageClassName string `json:"storageClassName"`

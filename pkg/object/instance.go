@@ -51,7 +51,7 @@ type Domain struct {
 	} `json:"features"`
 	Firmware struct {
 		KernelBoot struct {
-			Container *struct{} `json:"container"`
+			Container *ContainerImage `json:"container"`
 		} `json:"kernelBoot"`
 		Bootloader struct {
 			BIOS *struct{} `json:"bios"`
@@ -59,6 +59,11 @@ type Domain struct {
 		} `json:"bootloader"`
 	} `json:"firmware"`
 	Devices Devices `json:"devices"`
+}
+
+// ContainerImage names an image in a registry that holds a disk or a kernel.
+type ContainerImage struct {
+	Image string `json:"image"`
 }
 
 // Memory is a guest's memory.
@@ -110,6 +115,7 @@ type Devices struct {
 	AutoattachGraphicsDevice *bool        `json:"autoattachGraphicsDevice"`
 	AutoattachSerialConsole  *bool        `json:"autoattachSerialConsole"`
 	LogSerialConsole         *bool        `json:"logSerialConsole"`
+	DownwardMetrics          *struct{}    `json:"downwardMetrics"`
 }
 
 // Interface is a network card, on the Network of the same name.
@@ -122,6 +128,9 @@ type Interface struct {
 	Binding struct {
 		Name string `json:"name"`
 	} `json:"binding"`
+	MACAddress string `json:"macAddress"`
+	// State is "absent" for a card that has been unplugged.
+	State string `json:"state"`
 }
 
 // TPM is a virtual trusted platform module.
@@ -132,7 +141,8 @@ type TPM struct {
 
 // EFI is a guest's UEFI firmware.
 type EFI struct {
-	Persistent bool `json:"persistent"`
+	SecureBoot *bool `json:"secureBoot"`
+	Persistent bool  `json:"persistent"`
 }
 
 // HostDevice is a GPU or another device of the node.
@@ -147,6 +157,8 @@ type DiskDevice struct {
 	LUN       *DiskTarget `json:"lun"`
 	CDROM     *DiskTarget `json:"cdrom"`
 	Shareable bool        `json:"shareable"`
+	// ErrorPolicy is what the hypervisor does when a read or a write fails.
+	ErrorPolicy string `json:"errorPolicy"`
 }
 
 // DiskTarget is a disk, a LUN or a CD-ROM drive.
@@ -168,13 +180,17 @@ type Volume struct {
 	} `json:"ephemeral"`
 	MemoryDump *ClaimSource `json:"memoryDump"`
 	HostDisk   *struct {
-		Path   string `json:"path"`
-		Shared bool   `json:"shared"`
+		Path     string   `json:"path"`
+		Shared   bool     `json:"shared"`
+		Capacity Quantity `json:"capacity"`
 	} `json:"hostDisk"`
-	ContainerDisk        *struct{}  `json:"containerDisk"`
-	DownwardMetrics      *struct{}  `json:"downwardMetrics"`
-	CloudInitNoCloud     *CloudInit `json:"cloudInitNoCloud"`
-	CloudInitConfigDrive *CloudInit `json:"cloudInitConfigDrive"`
+	EmptyDisk *struct {
+		Capacity Quantity `json:"capacity"`
+	} `json:"emptyDisk"`
+	ContainerDisk        *ContainerImage `json:"containerDisk"`
+	DownwardMetrics      *struct{}       `json:"downwardMetrics"`
+	CloudInitNoCloud     *CloudInit      `json:"cloudInitNoCloud"`
+	CloudInitConfigDrive *CloudInit      `json:"cloudInitConfigDrive"`
 }
 
 // VolumeSource holds the sources that can also be hotplugged.

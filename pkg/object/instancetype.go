@@ -24,6 +24,7 @@ func (*ClusterInstancetype) Kind() Kind { return KindClusterInstancetype }
 type InstancetypeSpec struct {
 	CPU struct {
 		Guest                 int64 `json:"guest"`
+		MaxSockets            int64 `json:"maxSockets"`
 		DedicatedCPUPlacement bool  `json:"dedicatedCPUPlacement"`
 		IsolateEmulatorThread bool  `json:"isolateEmulatorThread"`
 	} `json:"cpu"`
@@ -78,6 +79,9 @@ type PreferenceSpec struct {
 	Firmware struct {
 		UseBIOS bool `json:"preferredUseBios"`
 		EFI     *EFI `json:"preferredEfi"`
+		// KubeVirt has deprecated these two, and still obeys them.
+		UseEFI        bool  `json:"preferredUseEfi"`
+		UseSecureBoot *bool `json:"preferredUseSecureBoot"`
 	} `json:"firmware"`
 	Architecture string            `json:"preferredArchitecture"`
 	Annotations  map[string]string `json:"annotations"`

@@ -1,5 +1,10 @@
 package object
 
+import (
+	"encoding/json"
+	"fmt"
+)
+
 // KubeVirt is the custom resource that configures KubeVirt.
 type KubeVirt struct {
 	Meta `json:"metadata"`
@@ -60,6 +65,9 @@ type BindingPlugin struct {
 // NetworkDefinition is a Multus NetworkAttachmentDefinition.
 type NetworkDefinition struct {
 	Meta `json:"metadata"`
+	Spec struct {
+		Config string `json:"config"`
+	} `json:"spec"`
 }
 
 // Kind implements Object.
@@ -68,4 +76,19 @@ func (*NetworkDefinition) Kind() Kind { return KindNetwork }
 // Resource names the device, such as an SR-IOV function, that each attachment takes. Most networks have none.
 func (n *NetworkDefinition) Resource() string {
 	return n.Annotations["k8s.v1.cni.cncf.io/resourceName"]
+}
+
+// Segment is the same for definitions that put a card on one VLAN of one bridge, as Harvester's VLAN networks in
+// several namespaces can. It is empty for any other type of network.
+func (n *NetworkDefinition) Segment() string {
+	var config struct {
+		Type, Bridge string
+		VLAN         int
+		VLANTrunk    []struct{}
+	}
+	// CNI plugins read their configuration with this decoder.
+	if json.Unmarshal([]byte(n.Spec.Config), &config) != nil || config.Type != "bridge" || config.Bridge == "" || len(config.VLANTrunk) > 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s/%d", config.Bridge, config.VLAN)
 }

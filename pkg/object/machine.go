@@ -41,8 +41,10 @@ type Machine struct {
 	Plugged []string
 	// Lingering are claims that a VMI's spec has dropped and its status still shows.
 	Lingering []Use
-	// Exclusive is what the machine holds alone, apart from its disks.
-	Exclusive []Exclusive
+	// Queued are the devices of hotplugs that a VM's status asks for, and that its spec lacks so far.
+	Queued []Device
+	// MACs are the known addresses of the machine's cards on Multus networks.
+	MACs []MAC
 
 	Templates []ClaimTemplate
 	// Planned is what Templates describe, sorted by claim.
@@ -95,6 +97,8 @@ func machineOfVM(vm *VM) *Machine {
 	slices.SortStableFunc(m.Planned, func(a, b Storage) int { return cmp.Compare(a.Claim, b.Claim) })
 	m.Disks = vm.disks(m)
 	m.Plugged = m.plugged(vm.dumping())
+	m.Queued = vm.queued(m.Spec)
+	m.MACs = m.macs(MACAnnotationField, vm.annotatedMACs)
 	return m
 }
 
@@ -130,6 +134,7 @@ func machineOfVMI(vmi *VMI) *Machine {
 	m.Disks = m.attachedDisks()
 	m.Plugged = m.plugged(true)
 	m.Lingering = vmi.lingering(m.Disks)
+	m.MACs = m.macs("status.interfaces", vmi.reportedMACs)
 	return m
 }
 

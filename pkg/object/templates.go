@@ -17,7 +17,9 @@ type ClaimTemplate struct {
 	// CloneOf is the PVC that a DataVolume copies, if any.
 	CloneOf Ref
 	// NeedsScratch says that CDI downloads the data to a second claim before it converts it.
-	NeedsScratch    bool
+	NeedsScratch bool
+	// DataVolume is nil for one of Harvester's templates.
+	DataVolume      *DataVolumeTemplate
 	migrationTarget string
 }
 
@@ -26,15 +28,16 @@ func (vm *VM) claimTemplates() ([]ClaimTemplate, error) {
 	for i, dataVolume := range vm.Spec.DataVolumeTemplates {
 		spec := cmp.Or(dataVolume.Spec.PVC, dataVolume.Spec.Storage, &ClaimSpec{})
 		template := ClaimTemplate{
-			Storage:   spec.storage(dataVolume.Name),
-			Field:     Indexed("spec.dataVolumeTemplates", i),
-			Requested: spec.Resources.Requests["storage"],
+			Storage:    spec.storage(dataVolume.Name),
+			Field:      Indexed("spec.dataVolumeTemplates", i),
+			Requested:  spec.Resources.Requests["storage"],
+			DataVolume: &vm.Spec.DataVolumeTemplates[i],
 		}
 		source := &dataVolume.Spec.Source
 		if source.PVC != nil {
 			template.CloneOf = Ref{Kind: KindPVC, Namespace: cmp.Or(source.PVC.Namespace, vm.Namespace), Name: source.PVC.Name}
 		}
-		template.NeedsScratch = cmp.Or(source.HTTP, source.S3, source.GCS, source.Upload) != nil ||
+		template.NeedsScratch = cmp.Or(source.HTTP, source.S3, source.GCS) != nil || source.Upload != nil ||
 			source.Registry != nil && source.Registry.PullMethod != "node"
 		templates = append(templates, template)
 	}

@@ -63,28 +63,6 @@ type InstanceTemplate struct {
 	Spec *InstanceSpec `json:"spec"`
 }
 
-// DataVolumeTemplate makes CDI create a claim of the same name.
-type DataVolumeTemplate struct {
-	Meta `json:"metadata"`
-	Spec struct {
-		PVC     *ClaimSpec `json:"pvc"`
-		Storage *ClaimSpec `json:"storage"`
-		Source  struct {
-			PVC *struct {
-				Namespace string `json:"namespace"`
-				Name      string `json:"name"`
-			} `json:"pvc"`
-			HTTP     *struct{} `json:"http"`
-			S3       *struct{} `json:"s3"`
-			GCS      *struct{} `json:"gcs"`
-			Upload   *struct{} `json:"upload"`
-			Registry *struct {
-				PullMethod string `json:"pullMethod"`
-			} `json:"registry"`
-		} `json:"source"`
-	} `json:"spec"`
-}
-
 // VolumeRequest is a queued hotplug or hot-unplug.
 type VolumeRequest struct {
 	Add *struct {
@@ -109,6 +87,10 @@ type VMI struct {
 			GuestAtBoot  Quantity `json:"guestAtBoot"`
 			GuestCurrent Quantity `json:"guestCurrent"`
 		} `json:"memory"`
+		Interfaces []struct {
+			Name string `json:"name"`
+			MAC  string `json:"mac"`
+		} `json:"interfaces"`
 		VolumeStatus []struct {
 			Claim         ClaimSource `json:"persistentVolumeClaimInfo"`
 			HotplugVolume *struct{}   `json:"hotplugVolume"`

@@ -32,6 +32,8 @@ type Finding struct {
 
 	// Value is what the finding objects to, as data: a network, PVC, class, device, image or the like. It may be empty.
 	Value string
+	// OnBehalfOf names the VM or PVC of the namespace for whose sake another object is refused. Its exceptions count too.
+	OnBehalfOf string
 
 	// Key identifies the fault across versions of an object, so it holds no list index.
 	Key string

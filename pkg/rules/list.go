@@ -18,6 +18,11 @@ var all = []*Rule{
 	workloadLabels,
 	workloadSeccomp,
 	platformNamespaces,
+	vmMACAddress,
+	vmDiskTakeover,
+	vmSize,
+	imageSource,
+	vmHardening,
 	quotaImpact,
 }
 

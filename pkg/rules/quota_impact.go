@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
 const kubevirtRatioField = "spec.configuration.additionalGuestMemoryOverheadRatio"
@@ -37,19 +38,28 @@ func checkQuotaImpact(in Input, obj object.Object, _ *noSettings) (findings []Fi
 	}
 	for _, s := range in.Shortfalls(obj) {
 		if obj.Kind() == object.KindQuota {
-			field, remedy = "spec.hard["+s.Resource+"]", "allow at least "+s.Format(s.Used+s.Migration)+", or stop some VMs"
+			field, remedy = "spec.hard["+s.Resource+"]", "allow at least "+enough(s)+", or stop some VMs"
 		}
 		consequence := "so not all of its VMs could restart or migrate"
 		if s.Used <= s.Hard {
-			consequence = "so its largest VM, which needs " + s.Format(s.Migration) + " more to migrate, could not"
+			consequence = "so its largest VM would lack the " + s.Format(s.Migration) + " that it needs to migrate"
 		}
 		findings = append(findings, Finding{
 			Field: field, Remedy: remedy, Value: s.Namespace,
-			Problem: fmt.Sprintf("namespace %s would use %s of the %s of %s in quota %s, %s",
-				quote(s.Namespace), s.Format(s.Used), s.Format(s.Hard), s.Resource, quote(s.Quota), consequence),
+			Problem: fmt.Sprintf("namespace %s would use %s of %s, where quota %s allows %s, %s",
+				quote(s.Namespace), s.Format(s.Used), s.Resource, quote(s.Quota), s.Format(s.Hard), consequence),
 			// A namespace that could not migrate before is named again only once its VMs do not fit either.
 			Key: s.Namespace + "/" + s.Quota + "/" + s.Resource, Excess: max(s.Used-s.Hard, 0),
 		})
 	}
 	return findings
+}
+
+// enough rounds memory up to whole MiB, so that the amount can be copied into the quota.
+func enough(s state.Shortfall) string {
+	needed := s.Used + s.Migration
+	if s.IsMemory() {
+		needed = (needed + object.Mi - 1) / object.Mi * object.Mi
+	}
+	return s.Format(needed)
 }

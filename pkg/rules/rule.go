@@ -46,6 +46,8 @@ type Rule struct {
 	// Reads lists the fields of a judged object that can change the verdict, so that the server is sent an update of
 	// one. Paths are those of a VM if the rule judges machines.
 	Reads []string
+	// Exclusive is the type of the keys that the rule reserves. Without one, it reserves disks and quota.
+	Exclusive string
 	// Reserves says that two requests can race for what the rule guards. Requests that take more of it then go through the ledger.
 	Reserves bool
 	checker
@@ -148,6 +150,16 @@ func onObjects[T interface {
 		typed, _ := s.Object.(T)
 		return typed
 	}, check)
+}
+
+// anyOf joins checkers for different kinds, which share one type of settings.
+func anyOf(checkers ...checker) checker {
+	return checker{newSettings: checkers[0].newSettings, check: func(in Input, subject Subject, settings Settings) (findings []Finding) {
+		for _, c := range checkers {
+			findings = append(findings, c.check(in, subject, settings)...)
+		}
+		return findings
+	}}
 }
 
 // noSettings is for a rule that has only a mode.

@@ -15,7 +15,8 @@ import (
 
 var update = flag.Bool("update", false, "rewrite testdata/denials.golden")
 
-// golden collects each distinct denial as Harvester's UI shows it: the status' message alone.
+// golden collects each distinct denial as Harvester's UI shows it: the status' message alone. For a rule that
+// never denies, it has the warnings.
 type golden []denial
 
 type denial struct{ rule, name, message string }

@@ -16,15 +16,21 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
-const tenantRole = `
+const userRoles = `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: tenant}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
-subjects: [{kind: User, name: ` + Tenant + "}]"
+subjects: [{kind: User, name: ` + Tenant + `}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: administrator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects: [{kind: User, name: ` + Administrator + "}]"
 
 func storeAll(t *testing.T, cluster *sandbox.Cluster, cases []Case) {
-	must.Succeed(t, cluster.Apply(t.Context(), tenantRole))
+	must.Succeed(t, cluster.Apply(t.Context(), userRoles))
 	must.Succeed(t, store(t.Context(), cluster, Shared()))
 	errs, slots := make([]error, len(cases)), make(chan struct{}, 8)
 	var wg sync.WaitGroup
@@ -65,7 +71,7 @@ func create(ctx context.Context, cluster *sandbox.Cluster, obj *unstructured.Uns
 	switch {
 	case kind == object.KindNamespace:
 		return client.IgnoreAlreadyExists(err)
-	case err == nil && len(status) > 0 && (kind == object.KindVM || kind == object.KindPod):
+	case err == nil && len(status) > 0 && (kind == object.KindVM || kind == object.KindPod || kind == object.KindPVC):
 		obj.Object["status"] = status
 		return cluster.Client.Status().Update(ctx, obj)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 // TestServer sends every case through a real API server, to the add-on as Helm installs it.
@@ -34,7 +35,11 @@ func TestServer(t *testing.T) {
 				t.Run(c.String(), func(t *testing.T) {
 					got := must.Value(requestOf(c).send(t.Context(), cluster))
 					verify(t, c, got)
-					golden.add(c.Rule, c.Name, strings.ReplaceAll(got.status.Message, c.Namespace, "tenant"))
+					message := got.status.Message
+					if rules.Find(c.Rule).Strictest == rules.Warn {
+						message = strings.Join(got.warnings, "\n")
+					}
+					golden.add(c.Rule, c.Name, strings.ReplaceAll(message, c.Namespace, "tenant"))
 				})
 			}
 		}

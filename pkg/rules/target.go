@@ -69,6 +69,13 @@ func Judged(kind object.Kind, operation Operation) bool {
 	return slices.ContainsFunc(all, func(r *Rule) bool { return r.Applies(kind, operation) })
 }
 
+// Deniable reports whether some rule could ever refuse a request for a kind.
+func Deniable(kind object.Kind) bool {
+	return slices.ContainsFunc(all, func(r *Rule) bool {
+		return Deny.AtMost(r.Strictest) == Deny && slices.ContainsFunc(r.Judges, func(t Target) bool { return t.Kind == kind })
+	})
+}
+
 // TypeOf is Kind.Type, and also knows the kinds that rules bring with them.
 func TypeOf(kind object.Kind) object.Type {
 	for _, target := range Targets() {

@@ -74,7 +74,7 @@ func checkHostAccess(in Input, m *object.Machine, s *hostAccessSettings) []Findi
 		checkDevices(field, "host device", instancetype.HostDevices)
 		checkHooks("spec.instancetype", instancetype.Annotations)
 	} else if m.Instancetype.Name != "" {
-		findings = append(findings, uncheckableInstancetype(in, m.Instancetype))
+		findings = append(findings, uncheckableInstancetype(in, m.Instancetype, "devices"))
 	}
 	if preference := in.PreferenceOf(m); preference != nil {
 		checkHooks("spec.preference", preference.Annotations)
@@ -82,13 +82,13 @@ func checkHostAccess(in Input, m *object.Machine, s *hostAccessSettings) []Findi
 	return findings
 }
 
-func uncheckableInstancetype(in Input, ref object.Ref) Finding {
+func uncheckableInstancetype(in Input, ref object.Ref, part string) Finding {
 	if !in.Knows(ref.Kind) {
 		return unevaluated(fmt.Sprintf("instancetype %s is unknown", quote(ref.Name)))
 	}
 	return Finding{
 		Field: "spec.instancetype.name", Key: "instancetype " + ref.Name, Basis: []object.Ref{ref},
-		Problem: fmt.Sprintf("instancetype %s does not exist, so its devices cannot be checked", quote(ref.Name)),
+		Problem: fmt.Sprintf("instancetype %s does not exist, so its %s cannot be checked", quote(ref.Name), part),
 		Remedy:  "create it first, or choose another",
 	}
 }

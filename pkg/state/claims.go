@@ -27,7 +27,7 @@ type reservation struct {
 // Claims returns the disks, storage, pods and exclusive keys that a machine needs.
 // Pods are left out if the namespace has no quota.
 func (v *View) Claims(m *object.Machine) Claims {
-	claims := Claims{Uses: usesOf(m.Disks), Templates: m.Planned, Exclusive: m.Exclusive}
+	claims := Claims{Uses: usesOf(m.Disks), Templates: m.Planned, Exclusive: m.Exclusive()}
 	if len(v.ns.accounts) > 0 {
 		claims.Pods = v.ns.predict(m.Kind, m.Name, runningOf(m))
 	}

@@ -38,6 +38,8 @@ type Cluster struct {
 	kubevirt *object.KubeVirtConfiguration
 	// defaultPriority is the PriorityClass of pods that name none, and stateClass the class of TPM and EFI state.
 	defaultPriority, stateClass string
+	// segments has the networks on each VLAN of each bridge.
+	segments map[string][]string
 }
 
 // Class is a storage class.
@@ -87,8 +89,8 @@ func summarizeClusterObject(obj object.Object) summary {
 	case *object.RuntimeClass:
 		return new(launcher.AmountsOf(obj.Overhead.PodFixed))
 	case *object.NetworkDefinition:
-		if resource := obj.Resource(); resource != "" {
-			return &resource
+		if kept := (network{obj.Resource(), obj.Segment()}); kept != (network{}) {
+			return &kept
 		}
 	case *object.StorageClass:
 		class := &Class{
@@ -175,9 +177,7 @@ func (c *Cluster) readPodDefaults(kubevirt *object.KubeVirt) {
 	if overhead := lookup[launcher.Amounts](c.objects, object.KindRuntimeClass, c.kubevirt.DefaultRuntimeClass); overhead != nil {
 		c.launcher.RuntimeOverhead = *overhead
 	}
-	for name, record := range c.objects.records[object.KindNetwork] {
-		put(&c.launcher.NetworkResources, name, *record.value.(*string))
-	}
+	c.readNetworks()
 	// Of several default priority classes Kubernetes takes the lowest.
 	var lowest *defaultPriority
 	for _, name := range slices.Sorted(maps.Keys(c.objects.records[object.KindPriorityClass])) {

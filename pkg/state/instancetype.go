@@ -95,6 +95,12 @@ func (v *View) InstancetypeOf(m *object.Machine) *object.InstancetypeSpec {
 	return nil
 }
 
+// CPUsPerSocket is how many vCPUs a hotplugged socket adds to a machine, with its instancetype and preference applied.
+func (v *View) CPUsPerSocket(m *object.Machine) int64 {
+	shape := v.ns.resolve(launcher.ShapeOf(m), sizingOf(m))
+	return shape.PerSocket()
+}
+
 // PreferenceOf is InstancetypeOf for the preference.
 func (v *View) PreferenceOf(m *object.Machine) *object.PreferenceSpec {
 	if found := inForce[preference](v.ns, m.Preference, m.PreferenceRevision); found != nil {

@@ -41,10 +41,13 @@ type running struct {
 
 func summarizeMachine(m *object.Machine) *machine {
 	summary := &machine{kind: m.Kind, name: m.Name, finished: m.Finished}
+	if m.Kind == object.KindVM {
+		summary.protected, summary.restoring = m.Protected(), m.Restoring
+	}
 	if m.Finished {
 		return summary
 	}
-	summary.uses, summary.exclusive = usesOf(m.Disks, m.Lingering...), m.Exclusive
+	summary.uses, summary.exclusive = usesOf(m.Disks, m.Lingering...), m.Exclusive()
 	if !m.Terminating() {
 		summary.templates = make([]object.Storage, len(m.Planned))
 		for i, template := range m.Planned {

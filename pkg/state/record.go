@@ -61,12 +61,19 @@ func shared(text string) string { return unique.Make(text).Value() }
 type pvc struct {
 	object.Storage
 	// stateOf is the machine whose TPM and EFI state it keeps, if any.
-	stateOf   string
-	protected bool
+	stateOf string
+	// owner is the VM that it names as its owner, if any.
+	owner string
+	// created is in Unix seconds, or 0 if that is not known.
+	created                          int64
+	protected, restored, terminating bool
 }
 
 func summarizePVC(obj *object.PVC) *pvc {
-	summary := &pvc{Storage: compact(obj.Storage()), protected: obj.Protected()}
+	summary := &pvc{
+		Storage: compact(obj.Storage()), owner: obj.OwnerOfKind(object.KindVM), created: unixSeconds(obj.CreationTimestamp),
+		protected: obj.Protected(), restored: obj.Restored(), terminating: obj.Terminating(),
+	}
 	if !obj.Terminating() {
 		summary.stateOf = obj.StateOf()
 	}

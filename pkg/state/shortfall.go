@@ -11,7 +11,7 @@ import (
 type Shortfall struct {
 	Line
 	Namespace string
-	// Migration is the room that the second pod of the largest VM needs. It is 0 where Harvester lends that room.
+	// Migration is the room that the second pod of the largest VM that can migrate needs. It is 0 where Harvester lends that room.
 	Migration int64
 }
 
@@ -45,27 +45,30 @@ func (v *View) shortfalls(ns namespace, cluster *Cluster) (found []Shortfall) {
 	if ns.recount(cluster); len(ns.accounts) == 0 {
 		return nil
 	}
-	var running []podCharges
+	changed := &View{store: v.store, ns: &ns}
+	running := map[string]podCharges{}
 	for _, kind := range []object.Kind{object.KindVM, object.KindVMI} {
 		for name, record := range ns.records[kind] {
-			if record.value.(*machine).running != nil {
-				running = append(running, ns.workloadCharges(name))
+			if record.value.(*machine).running != nil && running[name] == nil {
+				running[name] = ns.workloadCharges(name)
 			}
 		}
 	}
-	lines := (&View{store: v.store, ns: &ns}).Usage()
+	// Usage has one line for each bound, in this order.
+	lines := changed.Usage()
 	for _, account := range ns.accounts {
 		for _, b := range account.bounds {
 			s := Shortfall{Line: lines[0], Namespace: ns.name}
 			lines = lines[1:]
-			var largest int64
-			for _, charges := range running {
-				largest = max(largest, charges.under(account.quota, &b))
+			lends := account.ranchers && !cluster.PlainKubeVirt && (b.resource == "limits.cpu" || b.resource == "limits.memory")
+			var charged bool
+			for name, charges := range running {
+				amount := charges.under(account.quota, &b)
+				if charged = charged || amount > 0; !lends && changed.Immobile(name) == nil {
+					s.Migration = max(s.Migration, amount)
+				}
 			}
-			if lends := account.ranchers && !cluster.PlainKubeVirt && (b.resource == "limits.cpu" || b.resource == "limits.memory"); !lends {
-				s.Migration = largest
-			}
-			if largest > 0 && !s.IsStorage() && s.Used+s.Migration > s.Hard+s.Unlent {
+			if charged && !s.IsStorage() && s.Used+s.Migration > s.Hard+s.Unlent {
 				found = append(found, s)
 			}
 		}

@@ -24,7 +24,7 @@ spec:
       expression: "true"
     - name: namespaces
       expression: "[]"
-    # Not cattle-provisioning-capi-system, which Rancher deletes when it moves to Turtles.
+    # Not those of Cluster API and of optional add-ons, which the platform installs and removes itself.
     - name: platform
       expression: >-
         ['harvester-system', 'harvester-public', 'longhorn-system', 'fleet-local', 'local', 'cattle-system',

@@ -111,6 +111,9 @@ func TestOurNamesAreHarvesters(t *testing.T) {
 			t.Errorf("%s is not compared with Harvester's", name)
 		}
 	}
+	if want := util.constant("RemovedPVCsAnnotationKey"); object.AnnotationRemovedPVCs != want {
+		t.Errorf("AnnotationRemovedPVCs is not %q", want)
+	}
 	if object.AnnotationEvenParity != kubevirtv1.EmulatorThreadCompleteToEvenParity {
 		t.Errorf("AnnotationEvenParity is not %q", kubevirtv1.EmulatorThreadCompleteToEvenParity)
 	}

@@ -52,7 +52,7 @@ func TestFlows(t *testing.T) {
 	nodes, err := platform.StartNodes(ctx)
 	must.Succeed(t, err)
 	defer nodes.Stop()
-	addon, err := platform.Install(ctx, sandbox.AddonOptions{})
+	addon, err := platform.Install(ctx, sandbox.AddonOptions{Release: sandbox.Release{Values: recording.Values()}})
 	must.Succeed(t, err)
 	defer func() {
 		must.Succeed(t, addon.Uninstall(ctx))

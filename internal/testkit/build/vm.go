@@ -97,6 +97,17 @@ func (b VMBuilder) Label(key, value string) VMBuilder {
 	return b
 }
 
+// Card adds an interface on a Multus network. They are named nic-0, nic-1 and so on. The address may be empty.
+func (b VMBuilder) Card(network, macAddress string) VMBuilder {
+	spec := b.Instance()
+	name := "nic-" + strconv.Itoa(len(spec.Networks))
+	spec.Networks = append(spec.Networks, kubevirtv1.Network{Name: name, NetworkSource: kubevirtv1.NetworkSource{Multus: &kubevirtv1.MultusNetwork{NetworkName: network}}})
+	spec.Domain.Devices.Interfaces = append(spec.Domain.Devices.Interfaces, kubevirtv1.Interface{
+		Name: name, MacAddress: macAddress, InterfaceBindingMethod: kubevirtv1.InterfaceBindingMethod{Bridge: &kubevirtv1.InterfaceBridge{}},
+	})
+	return b
+}
+
 // A DiskOption changes how a claim is attached.
 type DiskOption func(*kubevirtv1.Disk, *kubevirtv1.Volume)
 

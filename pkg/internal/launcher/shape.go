@@ -122,6 +122,9 @@ func (s *Shape) KeepsState() bool {
 	return s.tpm == on && s.persistentTPM == on || s.persistentEFI == on
 }
 
+// PerSocket is the number of vCPUs in one socket.
+func (s *Shape) PerSocket() int64 { return int64(max(s.perSocket, 1)) }
+
 func (s *Shape) vCPUs() int64 { return min(int64(s.sockets)*int64(s.perSocket), maxCount*maxCount) }
 
 func (s *Shape) addState(tpm *object.TPM, bios bool, efi *object.EFI) {

@@ -27,6 +27,8 @@ func TestOnHarvester(t *testing.T) {
 	t.Run("exceptions", e.testExceptions)
 	t.Run("bad reload", e.testBadReload)
 	t.Run("bad requests", e.testBadRequests)
+	t.Run("a protected VM's data", e.testProtectedData)
+	t.Run("a quota's impact", e.testQuotaImpact)
 	t.Run("grace period mutator", e.testGracePeriodMutator)
 	t.Run("CPU request override", e.testCPURequestOverride)
 	t.Run("mutators fail open", e.testMutatorsFailOpen)

@@ -30,6 +30,17 @@ var copyFlows = []flow{
 		s.setStrategy(virtAPI, "a", rerun)
 		s.boot("a")
 	}},
+	{name: "restore in place, with claim templates, from Harvester 1.9", room: withSpareDisk, faults: ownFaults, given: aRuns, replay: func(s *scene) {
+		s.setStrategy(harvester, "a", halted)
+		s.shutDown("a")
+		s.create(harvester, s.rootDisk(restored))
+		s.updateVM(harvester, "a", func(vm build.VMBuilder) {
+			bootFrom(vm, restored).Annotate("restore.harvesterhci.io/name", "nightly").Templates(s.rootDisk(restored))
+		})
+		s.delete(harvester, s.rootDisk("a-root"))
+		s.setStrategy(virtAPI, "a", rerun)
+		s.boot("a")
+	}},
 	{name: "restore as a new VM", room: twoVMs, given: aRuns, replay: func(s *scene) {
 		s.restoreAsNew(rerun)
 		s.boot("b")
@@ -87,7 +98,7 @@ func (s *scene) restoreAsNew(strategy kubevirtv1.VirtualMachineRunStrategy) {
 	s.create(harvester, s.rootDisk(restored))
 	vm := s.stored("a")
 	vm.ObjectMeta = metav1.ObjectMeta{Namespace: s.namespace, Name: "b"}
-	s.provision(harvester, bootFrom(vm, restored).Strategy(strategy).Annotate("restore.harvesterhci.io/name", "nightly"))
+	s.provision(harvester, bootFrom(vm, restored).Strategy(strategy).Annotate("restore.harvesterhci.io/name", "nightly").Templates(s.rootDisk(restored)))
 }
 
 func claimSource(name string) *corev1.TypedLocalObjectReference {

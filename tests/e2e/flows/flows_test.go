@@ -9,10 +9,12 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/must"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/sandbox"
-	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
 // A flow is a series of writes that must all be admitted.
@@ -40,19 +42,33 @@ const (
 	ownFaultsAndOverQuota
 )
 
-var flows = slices.Concat(lifecycleFlows, volumeFlows, copyFlows, imageFlows)
+var flows = slices.Concat(lifecycleFlows, volumeFlows, copyFlows, imageFlows,
+	whileProtected("restore in place", "insert and eject a CD-ROM", "storage migration", "storage migration, cancelled"))
 
-func everyRuleDenying() string {
-	settings := map[string]string{
-		"vm-grace-period":  "minSeconds: 30, maxSeconds: 3600",
-		"image-backend":    "backends: [backingimage, cdi], storageClasses: [harvester-longhorn, v2-single-replica]",
-		"vm-storage-class": "storageClasses: [harvester-longhorn, v2-single-replica]",
+// whileProtected repeats flows with the VM "a" protected from deletion. Each ends with its disk still protected.
+func whileProtected(names ...string) (repeated []flow) {
+	for _, f := range slices.Concat(volumeFlows, copyFlows) {
+		if !slices.Contains(names, f.name) {
+			continue
+		}
+		repeated = append(repeated, flow{name: f.name + ", protected", room: f.room,
+			given: func(s *scene) {
+				f.given(s)
+				s.updateVM(tenant, "a", func(vm build.VMBuilder) { vm.Label(object.LabelProtected, "true") })
+			},
+			replay: func(s *scene) {
+				f.replay(s)
+				root := s.disk(s.stored("a").Instance().Volumes[0].PersistentVolumeClaim.ClaimName)
+				sandbox.Await(s.t, func(ctx context.Context) error {
+					return deniedBy(s.clients[tenant].Delete(ctx, root, client.DryRunAll), "deletion-protection")
+				})
+			},
+		})
 	}
-	values := "config:\n  rules:\n"
-	for _, rule := range rules.All() {
-		values += fmt.Sprintf("    %s: {mode: deny, %s}\n", rule.ID, settings[rule.ID])
+	if len(repeated) != len(names) {
+		panic(fmt.Sprintf("not all of %q are flows", names))
 	}
-	return values
+	return repeated
 }
 
 func TestLegitimateFlowsPass(t *testing.T) {
@@ -62,8 +78,8 @@ func TestLegitimateFlowsPass(t *testing.T) {
 	defaultRules := []string{"vm-grace-period", "vm-reserved-memory", "pvc-single-writer"}
 	t.Run("default configuration", func(t *testing.T) { replayAll(t, byDefault, defaultRules) })
 
-	must.Succeed(t, addon.Upgrade(t.Context(), everyRuleDenying()))
-	optIn := []string{"vm-storage-class", "vm-network", "vm-host-access", "vm-migratable", "vm-cloud-init-password"}
+	must.Succeed(t, addon.Upgrade(t.Context(), build.EveryRuleDenying()))
+	optIn := []string{"vm-storage-class", "vm-network", "vm-host-access", "vm-migratable", "vm-cloud-init-password", "vm-size", "image-source", "vm-hardening"}
 	must.Succeed(t, addon.AwaitEach(t.Context(), func(ctx context.Context) error {
 		return deniedBy(w.dryRun(ctx, withFaults(build.VM("default", "probe")).Obj()), "vm-host-access")
 	}))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,11 +28,12 @@ func (s *scene) disk(name string) *corev1.PersistentVolumeClaim {
 	return build.PVC(s.namespace, name, sandbox.LonghornClass, "10Gi")
 }
 
-// rootDisk is made from the shared image. A faulty one is on a class that is not allowed, and cannot migrate.
+// rootDisk is made from the shared image. A faulty one has a class and an image that are not allowed, and cannot migrate.
 func (s *scene) rootDisk(name string) *corev1.PersistentVolumeClaim {
 	if s.faulty {
 		pvc := build.PVC(s.namespace, name, sandbox.LVMClass, "10Gi")
 		pvc.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+		pvc.Annotations = map[string]string{object.AnnotationImageID: s.namespace + "/unapproved"}
 		return pvc
 	}
 	pvc := build.PVC(s.namespace, name, imageClass, "10Gi")
@@ -63,6 +65,12 @@ func withFaults(vm build.VMBuilder) build.VMBuilder {
 		kubevirtv1.Volume{Name: "cloudinit", VolumeSource: kubevirtv1.VolumeSource{
 			CloudInitNoCloud: &kubevirtv1.CloudInitNoCloudSource{UserData: "#cloud-config\npassword: example\n"},
 		}})
+	vm.Instance().Volumes = append(vm.Instance().Volumes, kubevirtv1.Volume{
+		Name: "scratch", VolumeSource: kubevirtv1.VolumeSource{EmptyDisk: &kubevirtv1.EmptyDiskSource{Capacity: resource.MustParse("1Ti")}},
+	})
+	if disks := vm.Instance().Domain.Devices.Disks; len(disks) > 0 {
+		disks[0].ErrorPolicy = new(kubevirtv1.DiskErrorPolicyIgnore)
+	}
 	return vm.Grace(-1).Annotate(object.AnnotationReservedMemory, "1Gi")
 }
 

@@ -85,6 +85,7 @@ var volumeFlows = []flow{
 			reportVolumes(vmi)
 		})
 		s.updateVM(harvester, "a", func(vm build.VMBuilder) { vm.Templates(target) })
+		s.delete(tenant, s.rootDisk("a-root"))
 	}},
 	{name: "storage migration, cancelled", room: withSpareDisk, faults: ownFaultsAndOverQuota, given: aRuns, replay: func(s *scene) {
 		s.beginStorageMigration()
@@ -93,6 +94,7 @@ var volumeFlows = []flow{
 		})
 		s.copyVolumes("a")
 		s.updateVMI(virtController, "a", func(vmi *kubevirtv1.VirtualMachineInstance) { vmi.Status.MigratedVolumes = nil })
+		s.delete(tenant, s.disk("a-moved"))
 	}},
 }
 

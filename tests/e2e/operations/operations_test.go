@@ -171,6 +171,8 @@ func (s site) outage(t *testing.T) {
 		return errors.Join(errs...)
 	}))
 
+	guarded := s.deletionsOfProtectedData(t)
+
 	s.killReplicas()
 
 	for what, err := range map[string]error{
@@ -204,6 +206,10 @@ func (s site) outage(t *testing.T) {
 	passes("our own pod", s.Client.Create(ctx, build.Pod(sandbox.Namespace, "replacement")))
 	passes("a tenant's pod", s.Client.Create(ctx, build.Pod("outage", "app")))
 	passes("a PVC", s.Client.Create(ctx, root.DeepCopy(), client.DryRunAll))
+	for what, write := range guarded {
+		passes(what, write(ctx))
+	}
+	s.writeAndDeleteOtherKinds(t)
 	vmi := running.OwnedVMI()
 	passes("the controller's VMI", controller.Create(ctx, vmi))
 	vmi.Status.Phase = kubevirtv1.Running

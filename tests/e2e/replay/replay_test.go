@@ -44,7 +44,7 @@ func TestEveryManifestHasARecordedFlow(t *testing.T) {
 
 func TestRecordedFlows(t *testing.T) {
 	cluster := sandbox.New(t, sandbox.Options{KeepOrphans: true})
-	addon := sandbox.NewAddon(t, cluster, sandbox.AddonOptions{Args: []string{"--shutdown-delay=100ms"}})
+	addon := sandbox.NewAddon(t, cluster, sandbox.AddonOptions{Release: sandbox.Release{Values: recording.Values()}, Args: []string{"--shutdown-delay=100ms"}})
 	for _, r := range recordings(t) {
 		t.Run(r.KubeVirt, func(t *testing.T) {
 			must.Succeed(t, becomeRelease(t.Context(), cluster, addon, r))

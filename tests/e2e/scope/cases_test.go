@@ -250,6 +250,7 @@ func claimTemplates() (string, []row) {
 
 func otherEdits() (string, []row) {
 	typed := patch(vm(), inSpec("instancetype: {name: small}, preference: {name: linux}"))
+	booting := patch(vm(), inDomain("firmware: {kernelBoot: {container: {image: a}}}"))
 	return "other edits", []row{
 		{"nothing", update(vm(), vm()), nobody},
 		{"label", edit(vm().Running(), labelled("a: b")), nobody},
@@ -264,6 +265,11 @@ func otherEdits() (string, []row) {
 		{"preference", edit(typed, inSpec("preference: {name: windows}")), "vm-edits"},
 		{"preference kind", edit(typed, inSpec("preference: {kind: VirtualMachinePreference}")), "vm-edits"},
 		{"preference revision", edit(typed, inSpec("preference: {revisionName: r}")), "vm-edits"},
+		{"MAC addresses", edit(vm(), annotated(object.AnnotationMACAddress+": '{}'")), "vm-edits"},
+		{"PVCs to delete", edit(vm(), annotated(object.AnnotationRemovedPVCs+": a")), "vm-edits"},
+		{"a kernel", update(vm(), booting), "vms"},
+		{"the kernel's arguments", edit(booting, inDomain("firmware: {kernelBoot: {kernelArgs: quiet}}")), "vm-edits"},
+		{"no more kernel", update(booting, vm()), "vm-edits"},
 		{"hotplug mode", edit(vm(), annotated(object.AnnotationHotplug+": 'true'")), "vm-edits"},
 		{"drop the preference", edit(typed, inSpec("preference: null")), "vm-edits"},
 	}
@@ -346,6 +352,8 @@ func images() (string, []row) {
 		{"backend", edit(image(), inSpec("backend: cdi")), "images"},
 		{"backend left to its default", edit(image(), inSpec("backend: null")), nobody},
 		{"source", edit(image(), inSpec("sourceType: clone")), "images"},
+		{"URL", edit(image(), inSpec("url: 'https://other.test'")), "images"},
+		{"checksum", edit(image(), inSpec("checksum: a")), "image-edits"},
 		{"class", edit(patch(image(), class("a")), class("b")), "images"},
 		{"class dropped", edit(patch(image(), class("a")), class("''")), "images"},
 		{"class annotation", edit(patch(image(), note("a")), note("b")), "images"},

@@ -40,6 +40,7 @@ var (
 	vmChanges = []string{
 		labelled("note: <a|b|null>"),
 		annotated("note: <a|b|null>"),
+		annotated(object.AnnotationMACAddress + `: <null|'{"a":"02:00:00:00:00:01"}'|'{"a":"02:00:00:00:00:02"}'>`),
 		annotated(object.AnnotationReservedMemory + ": <null|64Mi|256Mi|8Gi|junk>"),
 		annotated(object.AnnotationHotplug + ": <null|'true'>"),
 		inSpec("instancetype: <null|{name: a}|{name: b}|{name: a, kind: VirtualMachineInstancetype}|{name: a, revisionName: r}>"),
@@ -54,6 +55,8 @@ var (
 		inTemplate(annotated("<note|" + object.AnnotationEvenParity + ">: <null|a>")),
 		inInstance("networks: <null|[{name: a, pod: {}}]|[{name: a, multus: {networkName: own}}]|[{name: a, multus: {networkName: other/net}}]>"),
 		inInstance("<nodeSelector: null|nodeSelector: {kubernetes.io/hostname: a}|priorityClassName: high|architecture: arm64|hostname: a>"),
+		inInstance("networks: [{name: a, multus: {networkName: own}}], domain: {devices: {interfaces: [{name: a<|, macAddress: '02:00:00:00:00:01'>}]}}"),
+		inDomain("firmware: <null|{kernelBoot: {container: {image: one}}}|{kernelBoot: {container: {image: two}}}>"),
 		inInstance("<livenessProbe|readinessProbe>: <null|{exec: {}}>"),
 		inDomain("resources: {<limits|requests>: {cpu: <null|0|500m|1|2|'4'>}}"),
 		inDomain("resources: {<limits|requests>: {<memory|memory|ephemeral-storage>: <null|0|1Gi|4Gi|4096Mi|8Gi|1073741824>}}"),

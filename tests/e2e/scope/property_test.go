@@ -47,14 +47,20 @@ const strictest = `rules:
   vm-host-access: {mode: deny}
   vm-migratable: {mode: deny}
   vm-cloud-init-password: {mode: deny}
+  vm-mac-address: {mode: deny}
+  vm-disk-takeover: {mode: deny}
+  vm-size: {mode: deny, maxCPUs: 2, maxMemory: 4Gi, maxDiskSize: 1Gi, maxDisks: 2}
+  image-source: {mode: deny, registries: [registry.example.test], images: [own/image]}
+  vm-hardening: {mode: deny, forbidSharedDisks: true}
 `
 
 // securityRules must hold during an outage too.
-var securityRules = []string{"vm-host-access", "vm-network", "vm-storage-class"}
+var securityRules = []string{"vm-host-access", "vm-network", "vm-storage-class", "image-source"}
 
 // triedRules are those that the generator is written to break. For the others, see the denied updates among their cases.
 var triedRules = append([]string{
 	"vm-grace-period", "vm-reserved-memory", "pvc-single-writer", "vm-quota", "image-backend", "vm-migratable", "vm-cloud-init-password",
+	"vm-mac-address", "vm-disk-takeover", "vm-size", "vm-hardening",
 }, securityRules...)
 
 var triedResources = []string{"virtualmachines", "virtualmachines/status", "virtualmachineinstances", "virtualmachineimages"}
@@ -150,7 +156,7 @@ func judge(cfg *config.Config, req request) (o outcome) {
 		}
 		held := view.Claims(object.NewMachine(old))
 		o.starts = len(claims.Pods) > 0 && len(held.Pods) == 0
-		claims.Pods = nil
+		claims.Pods, claims.Exclusive = nil, nil
 		o.takesDisk = claims.Exceeds(held)
 	})
 	return o
@@ -164,6 +170,7 @@ var surroundings = func() (records []state.Record) {
 		build.Slim(class(sandbox.LonghornClass, object.LonghornProvisioner)),
 		build.Slim(class(sandbox.BlockClass, "rbd.csi.ceph.com")),
 		build.Slim(build.Quota("default", "spent", "limits.cpu", "1", "limits.memory", "1Gi", "requests.cpu", "1m", "requests.memory", "1Mi", "requests.storage", "1Gi")),
+		build.Slim(build.VM("default", "talker").Running().Card("own", "02:00:00:00:00:01")),
 		build.Slim(claim("free")),
 		build.Slim(claim("held")),
 		build.Slim(build.PVC("default", "shared", sandbox.BlockClass, "1Gi")),

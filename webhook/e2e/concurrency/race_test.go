@@ -149,4 +149,6 @@ func TestRaces(t *testing.T) {
 			h.awaitEntries(t, namespace, 0)
 		}
 	})
+
+	t.Run("MAC addresses", h.testMACAddresses)
 }

@@ -72,6 +72,8 @@ func (s *Server) decide(r *http.Request, d *Decision, request *engine.Request, w
 		}
 	}
 	switch d.Verdict = j.verdict; {
+	case d.Err != nil && !rules.Deniable(d.Object.Kind):
+		// No verdict could have refused it.
 	case errors.Is(d.Err, ledger.ErrTooLarge) && j.strict:
 		d.Outcome = Denied
 	case d.Err != nil && (j.strict || !j.verdict.Allowed()):
@@ -146,14 +148,9 @@ func (p *pendingRequest) judge(view *state.View, live bool) assessment {
 		confirm(object.Ref{Kind: object.KindNamespace, Name: p.request.Namespace()})
 	}
 	if !p.dryRun {
-		profile := engine.Profile(p.config, view, p.request.Namespace())
-		var grown bool
-		j.claims, grown = p.request.Claims(view)
-		for _, rule := range profile.Rules {
-			if grown && rule.Reserves {
-				j.reserve, j.strict = j.reserve || rule.Mode != rules.Disabled, j.strict || rule.Mode == rules.Deny
-			}
-		}
+		var mode rules.Mode
+		j.claims, mode = p.request.Stakes(view, engine.Profile(p.config, view, p.request.Namespace()))
+		j.reserve, j.strict = mode != rules.Disabled, j.strict || mode == rules.Deny
 	}
 	if p.create && j.reserve && (j.verdict.Allowed() || j.verdict.Retryable()) {
 		_, _, j.nameTaken = view.Find(p.object)

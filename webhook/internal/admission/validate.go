@@ -89,6 +89,9 @@ func (s *Server) validateMalformed(r *http.Request, t object.Type, body []byte) 
 	}
 	if err != nil {
 		mode := s.strictestMode(raw.Namespace)
+		if !rules.Deniable(t.Kind) {
+			mode = mode.AtMost(rules.Warn)
+		}
 		if mode != rules.Deny {
 			answered := response{Allowed: true}
 			answered.noteUnchecked(err, mode)

@@ -31,7 +31,18 @@ type request struct {
 	err      error
 }
 
-func (r request) oldTyped() object.Object { return cmp.Or(r.old, &snapshot.Object{}).Typed }
+func (r request) oldTyped() object.Object {
+	if r.old == nil && r.SetsOverheadRatio() {
+		// Harvester creates this Setting itself, without a value.
+		return &object.Setting{Meta: object.Meta{Name: r.Name}}
+	}
+	return cmp.Or(r.old, &snapshot.Object{}).Typed
+}
+
+// judged includes the changes to a quota, a Setting or a PVC.
+func (r request) judged() bool {
+	return r.Judged() || r.oldTyped() != nil && rules.Judged(r.Typed.Kind(), rules.Update)
+}
 
 // Run judges manifests as if they were applied in order, after the namespaces, quotas, PVCs and classes among
 // them. One that exists already is an update. One that is denied does not count against those that follow.
@@ -61,7 +72,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, set manifest.Set, now time.T
 		switch {
 		case r.err != nil:
 			report.Problems = append(report.Problems, r.Problem("", "%v", r.err))
-		case r.matched || r.Judged():
+		case r.matched || r.judged():
 			result := applyRules(s, r, now)
 			report.add(result)
 			r.findings = result.Findings
@@ -118,12 +129,12 @@ func applyRules(s *snapshot.Snapshot, r request, now time.Time) Result {
 		File: r.File, Line: r.Line(""), APIVersion: r.APIVersion, Kind: r.Kind,
 		Namespace: r.Namespace, Name: cmp.Or(r.Name, r.GenerateName+"*"), Operation: "create", Findings: []finding.Finding{},
 	}
-	if r.old != nil {
+	if r.old != nil || r.oldTyped() != nil {
 		result.Operation = "update"
 	}
 	s.Store.Read(r.Namespace, func(view *state.View) {
 		result.Tenant = engine.Profile(s.Config.Config, view, r.Namespace).Tenant
-		if !r.Judged() {
+		if !r.judged() {
 			return
 		}
 		verdict := engine.Judge(s.Config.Config, view, engine.NewRequest(r.Typed, r.oldTyped()), now)
@@ -133,7 +144,7 @@ func applyRules(s *snapshot.Snapshot, r request, now time.Time) Result {
 		for _, skipped := range verdict.Unevaluated {
 			result.Findings = finding.Add(result.Findings, finding.Skipped(skipped.Rule, skipped.Problem))
 		}
-		if why := s.TenantUnknown(view, r.Namespace); why != "" {
+		if why := s.TenantUnknown(view, r.Namespace); why != "" && r.Namespace != "" {
 			result.Findings = append(result.Findings, finding.Skipped(snapshot.TenantsRule, why))
 		}
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
 // A loader reads a cluster into a Snapshot. What the caller may not read stays unknown, so that rules say they were not
@@ -37,12 +38,20 @@ func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, mani
 			namespaces = append(namespaces, cmp.Or(d.Namespace, s.namespace))
 		}
 	}
+	given, _ := decode(manifests, s.namespace)
+	if slices.ContainsFunc(given, resizesEveryPod) {
+		namespaces = []string{""}
+	}
 	slices.Sort(namespaces)
 	if err := l.loadState(ctx, slices.Compact(namespaces)); err != nil {
 		return nil, err
 	}
+	if err := l.loadMACHolders(ctx, namespaces, given); err != nil {
+		return nil, err
+	}
 	for _, d := range manifests {
-		if _, known := object.TypeFor(d.APIVersion, d.Kind); known || d.Name == "" || !s.Policies.Matches(d.GroupVersionKind(), admissionv1.Update) {
+		_, loaded := object.TypeFor(d.APIVersion, d.Kind)
+		if _, judged := rules.TypeFor(d.APIVersion, d.Kind); loaded || d.Name == "" || !judged && !s.Policies.Matches(d.GroupVersionKind(), admissionv1.Update) {
 			continue
 		}
 		mapping, err := cluster.Mapping(d.GroupVersionKind())
@@ -54,6 +63,9 @@ func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, mani
 		}
 	}
 	s.Policies.Complete = len(l.forbidden) == 0
+	for _, gap := range s.unread {
+		l.forbidden = append(l.forbidden, fmt.Errorf("[%s] not evaluated: %s", gap.Rule, gap.Reason))
+	}
 	return l.forbidden, nil
 }
 
@@ -62,6 +74,12 @@ func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, mani
 func (s *Snapshot) LoadAll(ctx context.Context, cluster *kubeclient.Client, namespace string) (forbidden []error, err error) {
 	l := &loader{Snapshot: s, cluster: cluster, keep: func(o *Object) bool { return s.Policies.Matches(o.GroupVersionKind(), admissionv1.Create) }}
 	if err := l.loadState(ctx, []string{namespace}); err != nil {
+		return nil, err
+	}
+	if err := l.loadMACHolders(ctx, []string{namespace}, slices.Collect(maps.Values(s.existing))); err != nil {
+		return nil, err
+	}
+	if err := l.loadJudgedOnly(ctx, namespace); err != nil {
 		return nil, err
 	}
 	// A tenant may read neither. The upgrade answer then says what it could not tell.

@@ -46,9 +46,13 @@ func (o *Object) storedName() string {
 	return fmt.Sprintf("%s%05d", o.GenerateName, o.serial)
 }
 
-// Judged reports whether the Go rules have a verdict on the kind. The others they only consult.
-func (o *Object) Judged() bool {
-	return o.Typed != nil && (rules.Judged(o.Typed.Kind(), rules.Create) || rules.Judged(o.Typed.Kind(), rules.Update))
+// Judged reports whether the Go rules have a verdict on any object of the kind. The others they consult, and at most
+// judge a change to.
+func (o *Object) Judged() bool { return o.Typed != nil && rules.Judged(o.Typed.Kind(), rules.Create) }
+
+// SetsOverheadRatio reports whether this is the Setting that changes the size of every VM's pod.
+func (o *Object) SetsOverheadRatio() bool {
+	return o.Typed != nil && o.Typed.Kind() == object.KindSetting && o.Name == object.SettingOverheadRatio
 }
 
 // decode returns the usable documents, and problems for the rest.

@@ -24,6 +24,9 @@ func (s *Snapshot) Scan(ctx context.Context, auditor *audit.Auditor) error {
 		return err
 	}
 	auditor.Site = s.site
+	for _, gap := range s.unread {
+		auditor.Skip(gap.Rule, gap.Reason)
+	}
 	var matched []*Object
 	for _, o := range s.existing {
 		if o.Typed != nil {

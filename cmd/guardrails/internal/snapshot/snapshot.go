@@ -28,6 +28,8 @@ type Snapshot struct {
 	site      audit.Site
 	existing  map[Key]*Object
 	unnamed   int
+	// unread has the rules that lack something which the caller may not read.
+	unread []audit.Unevaluated
 }
 
 // New returns an empty snapshot. own has administrators' policies with their bindings and parameters, and namespace
