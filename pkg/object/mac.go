@@ -16,6 +16,9 @@ const (
 	ExclusiveMAC = "mac"
 )
 
+// maxCards is KubeVirt's limit, and more than a guest has PCI slots. It bounds the work of one request.
+const maxCards = 256
+
 // MAC is the address of a card, and the network that the card is on.
 type MAC struct {
 	// Address is in lower case, with colons.
@@ -44,7 +47,7 @@ func (m *Machine) macs(notedField string, noted func() map[string]string) (macs 
 	}
 	var byCard map[string]string
 	var read bool
-	for i, card := range cards {
+	for i, card := range cards[:min(len(cards), maxCards)] {
 		network := networks[card.Name]
 		if network == nil || network.Multus == nil || card.State == "absent" {
 			continue

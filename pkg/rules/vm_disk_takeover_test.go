@@ -8,6 +8,9 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
+// noTakeover is for the cases of other rules in which a template names an existing PVC.
+const noTakeover = "vm-disk-takeover: {mode: disabled}"
+
 func (Cases) VMDiskTakeover() []Case {
 	data := func() *corev1.PersistentVolumeClaim { return pvc("data", longhorn) }
 	fromImage := data()

@@ -26,18 +26,9 @@ var vmMACAddress = &Rule{
 	checker:   onMachines(checkMACAddresses),
 }
 
-// maxCards is more than a guest has PCI slots. It bounds the work of one request.
-const maxCards = 256
-
 func checkMACAddresses(in Input, m *object.Machine, _ *noSettings) (findings []Finding) {
 	if len(m.MACs) == 0 || !m.Active() {
 		return nil
-	}
-	if len(m.MACs) > maxCards {
-		return []Finding{{
-			Field: m.SpecField + ".domain.devices.interfaces", Key: "too many", Excess: int64(len(m.MACs)),
-			Problem: fmt.Sprintf("%d MAC addresses are more than the %d that can be checked", len(m.MACs), maxCards), Remedy: "use fewer interfaces",
-		}}
 	}
 	if !in.Knows(object.KindVM) {
 		findings = append(findings, unevaluated("the cluster's other VMs are unknown, so only those given were compared"))

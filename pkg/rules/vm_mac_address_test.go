@@ -45,10 +45,6 @@ func (Cases) VMMACAddress() []Case {
 	}
 	unplugged := b(takenMAC).Running()
 	unplugged.Instance().Domain.Devices.Interfaces[0].State = kubevirtv1.InterfaceStateAbsent
-	many := vm("b").Running()
-	for range 257 {
-		many.Card("lan", freeMAC)
-	}
 	holder, inUse := objects{a()}, deny(`is in use by VM "a"; stop that VM first, or use another address`)
 	byAnnotation := deny("metadata.annotations[harvesterhci.io/mac-address]: MAC address " + takenMAC)
 	foreign := deny("is in use by a VM in another namespace; use another address")
@@ -64,7 +60,6 @@ func (Cases) VMMACAddress() []Case {
 		{Name: "the network with its namespace", Given: holder, New: vm("b").Running().Card(own+"/lan", takenMAC), Want: inUse},
 		{Name: "the pod network", Given: objects{onPodNetwork("a")}, New: onPodNetwork("b"), Want: allow},
 		{Name: "an unplugged card", Given: holder, New: unplugged, Want: allow},
-		{Name: "too many cards", New: many, Want: deny("257 MAC addresses are more than the 256 that can be checked")},
 
 		{Name: "a copied annotation", Given: holder, New: noted(b("").Running(), takenMAC), Want: deny("remove this annotation to get a new address")},
 		{Name: "an annotation behind the spec", Given: holder, New: noted(b(freeMAC).Running(), takenMAC), Want: allow},
