@@ -190,11 +190,12 @@ func checkMachineSources(in Input, m *object.Machine, s *imageSourceSettings) (f
 	if len(s.Images) == 0 {
 		return findings
 	}
-	seen := map[string]bool{}
+	// The two ends of a storage migration are one disk, so that it can be begun and cancelled.
+	reported := map[string]bool{}
 	for _, disk := range m.Disks {
-		if !seen[disk.Claim] && !disk.Dump && disk.OtherEndOf == "" {
-			seen[disk.Claim] = true
-			findings = append(findings, s.checkDiskImage(in, m, disk)...)
+		if claim := cmp.Or(disk.OtherEndOf, disk.Claim); !reported[claim] && !disk.Dump {
+			found := s.checkDiskImage(in, m, disk)
+			findings, reported[claim] = append(findings, found...), len(found) > 0
 		}
 	}
 	return findings

@@ -43,7 +43,8 @@ func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, mani
 		namespaces = []string{""}
 	}
 	slices.Sort(namespaces)
-	if err := l.loadState(ctx, slices.Compact(namespaces)); err != nil {
+	namespaces = slices.Compact(namespaces)
+	if err := l.loadState(ctx, namespaces); err != nil {
 		return nil, err
 	}
 	if err := l.loadMACHolders(ctx, namespaces, given); err != nil {
