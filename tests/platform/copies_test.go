@@ -9,6 +9,7 @@ import (
 	cdiv1 "kubevirt.io/containerized-data-importer-api/pkg/apis/core/v1beta1"
 
 	"github.com/harvester-guardrails/harvester-guardrails/internal/testkit/build"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
 const vmA = "{apiGroup: kubevirt.io, kind: VirtualMachine, name: a}"
@@ -55,6 +56,32 @@ var copyFlows = []flow{
 		s.awaitStatus(restore, "complete", "true")
 		await(s, "a", "restored", func(vm *machine) bool { return vm.Status.RestoreInProgress == nil })
 		s.countsAsCharged("the restore")
+		s.start("a")
+		s.countsAsCharged("start")
+	}},
+	{name: "protected", run: func(s *scene) {
+		s.ampleQuota()
+		s.create(s.disk("root"), s.disk("moved"), s.vm("a").Running().Disk("root").Label(object.LabelProtected, "true").Obj())
+		before := s.runs("a")
+		s.refused(s.tenant.Delete(s.t.Context(), s.disk("root")), "[deletion-protection]", `is a disk of VM "a"`)
+
+		await(s, "moved", "bound", func(claim *corev1.PersistentVolumeClaim) bool { return claim.Status.Phase == corev1.ClaimBound })
+		s.must(s.patch(s.vm("a").Obj(),
+			"spec: {updateVolumesStrategy: Migration, template: {spec: {volumes: [{name: root, persistentVolumeClaim: {claimName: moved}}]}}}"))
+		s.moved(before, 1)
+		s.must(s.tenant.Delete(s.t.Context(), s.disk("root")))
+
+		s.must(s.patch(s.vm("a").Obj(), "spec: {runStrategy: Halted, updateVolumesStrategy: null}"))
+		s.awaitGone(s.vm("a").VMI())
+		snapshot := s.custom("snapshot.kubevirt.io", "VirtualMachineSnapshot", "nightly", "{source: "+vmA+"}")
+		s.create(snapshot)
+		s.awaitStatus(snapshot, "readyToUse", "true")
+		await(s, "a", "done with its snapshot", func(vm *machine) bool { return vm.Status.SnapshotInProgress == nil })
+		// From KubeVirt 1.6 this deletes the PVC and makes it anew. Earlier releases drop the field.
+		restore := s.custom("snapshot.kubevirt.io", "VirtualMachineRestore", "back", "{target: "+vmA+", virtualMachineSnapshotName: nightly, volumeRestorePolicy: InPlace}")
+		s.create(restore)
+		s.awaitStatus(restore, "complete", "true")
+		await(s, "a", "restored", func(vm *machine) bool { return vm.Status.RestoreInProgress == nil })
 		s.start("a")
 		s.countsAsCharged("start")
 	}},

@@ -4,6 +4,8 @@ import "github.com/harvester-guardrails/harvester-guardrails/internal/testkit/bu
 
 // Values are the chart's while flows are recorded and replayed. Every rule denies, but where a flow breaks one on purpose.
 func Values() string {
-	return build.EveryRuleDenying() + `  exceptions: []
+	return build.EveryRuleDenying() + `  exceptions:
+    - {rule: vm-host-access, namespace: "hook-sidecar*", reason: the flow is about a hook}
+    - {rule: vm-migratable, namespace: "stopped-never-ran*", reason: a node selector keeps its VM from running}
 `
 }
