@@ -82,11 +82,11 @@ spec: {source: {http: {url: "https://other.test/os"}}, storage: {}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {namespace: mac-second, name: viewer}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
-subjects: [{kind: User, name: mac-viewer}]`))
+metadata: {namespace: mac-second, name: member}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
+subjects: [{kind: User, name: mac-member}]`))
 	listed := file(t, `rules: {image-source: {mode: deny, urls: ["https://images.example.test"]}}`)
 	online("audit", "-n", "mac-second", "--config", listed).expect(t, 1, inUse, "DataVolume mac-second/os").lacks(t, "mac-first")
-	online("audit", "-n", "mac-second", "--config", listed, "--as", "mac-viewer").
+	online("audit", "-n", "mac-second", "--config", listed, "--as", "mac-member").
 		expect(t, 2, "[vm-mac-address] not evaluated: the VMs of other namespaces may not be read").lacks(t, inUse)
 }
