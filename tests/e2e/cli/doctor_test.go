@@ -298,7 +298,7 @@ webhooks:
 	result{stdout: list("sts", "update")}.expect(t, 0, "mutating webhook all.example.com [objects inject=yes]\n", "validating policy theirs [namespaces env=prod]")
 	result{stdout: list("sts", "create")}.expect(t, 0, "all.example.com").lacks(t, "theirs")
 	result{stdout: list("vm/status", "update")}.expect(t, 0, "validating webhook vm-status.guardrails.harvesterhci.io").lacks(t, "vms.guardrails")
-	s.run(t, "doctor", "--intercepts", "virtualmachines", "--operation", "delete").expect(t, 0, protection).lacks(t, "webhook")
+	s.run(t, "doctor", "--intercepts", "virtualmachines", "--operation", "delete").expect(t, 0, protection, "delete-virtualmachines.guardrails").lacks(t, "vms.guardrails")
 	s.run(t, "doctor", "--intercepts", "nodes").expect(t, 0, "No webhook or policy intercepts create on nodes")
 	s.run(t, "doctor", "--intercepts", "nodez").expect(t, 2, `the cluster has no resource "nodez"`)
 }
