@@ -97,6 +97,9 @@ func modeOf(rule *rules.Rule, top, tenant *layer) (mode rules.Mode, from origin)
 			mode, from = capped, origin{l, "maxMode"}
 		}
 	}
+	if capped := mode.AtMost(rule.Strictest); capped != mode {
+		return capped, origin{key: "definition"}
+	}
 	return mode, from
 }
 

@@ -24,6 +24,7 @@ func (*ClusterInstancetype) Kind() Kind { return KindClusterInstancetype }
 type InstancetypeSpec struct {
 	CPU struct {
 		Guest                 int64 `json:"guest"`
+		MaxSockets            int64 `json:"maxSockets"`
 		DedicatedCPUPlacement bool  `json:"dedicatedCPUPlacement"`
 		IsolateEmulatorThread bool  `json:"isolateEmulatorThread"`
 	} `json:"cpu"`

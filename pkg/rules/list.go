@@ -17,6 +17,13 @@ var all = []*Rule{
 	workloadLimits,
 	workloadLabels,
 	workloadSeccomp,
+	platformNamespaces,
+	vmMACAddress,
+	vmDiskTakeover,
+	vmSize,
+	imageSource,
+	vmHardening,
+	quotaImpact,
 }
 
 // All lists every rule, in the order in which findings are reported. Do not modify it.

@@ -39,11 +39,15 @@ type Rule struct {
 	Summary string
 	// Default is Disabled for an opt-in rule.
 	Default Mode
+	// Strictest, if set, is the strictest mode that any configuration can give the rule.
+	Strictest Mode
 	// Judges lists the requests that the rule is asked about. The routes, the chart's webhooks and the audit follow from it.
 	Judges []Target
 	// Reads lists the fields of a judged object that can change the verdict, so that the server is sent an update of
 	// one. Paths are those of a VM if the rule judges machines.
 	Reads []string
+	// Exclusive is the type of the keys that the rule reserves. Without one, it reserves disks and quota.
+	Exclusive string
 	// Reserves says that two requests can race for what the rule guards. Requests that take more of it then go through the ledger.
 	Reserves bool
 	checker
@@ -54,6 +58,13 @@ type Rule struct {
 type checker struct {
 	newSettings func() Settings
 	check       func(Input, Subject, Settings) []Finding
+	// hasPolicy says that the rule is, or has a half that is, a ValidatingAdmissionPolicy.
+	hasPolicy bool
+}
+
+func (c checker) besidePolicy() checker {
+	c.hasPolicy = true
+	return c
 }
 
 // Settings is a pointer to a rule's own struct. Its fields carry a json tag,
@@ -67,7 +78,8 @@ type Settings interface {
 func (r *Rule) NewSettings() Settings { return r.newSettings() }
 
 // IsCEL reports whether the rule is a ValidatingAdmissionPolicy, which Check does not evaluate.
-func (r *Rule) IsCEL() bool { return r.check == nil }
+// If such a rule has Judges, Check evaluates a second half of it.
+func (r *Rule) IsCEL() bool { return r.check == nil || r.hasPolicy }
 
 // Subject is an object to judge. The zero value is no object.
 type Subject struct {
@@ -98,7 +110,7 @@ type Input struct {
 
 // Check judges a subject. The settings must stem from this rule's NewSettings.
 func (r *Rule) Check(in Input, subject Subject, settings Settings) []Finding {
-	if r.IsCEL() {
+	if r.check == nil {
 		return nil
 	}
 	return r.check(in, subject, settings)
@@ -143,6 +155,16 @@ func onObjects[T interface {
 		typed, _ := s.Object.(T)
 		return typed
 	}, check)
+}
+
+// anyOf joins checkers for different kinds, which share one type of settings.
+func anyOf(checkers ...checker) checker {
+	return checker{newSettings: checkers[0].newSettings, check: func(in Input, subject Subject, settings Settings) (findings []Finding) {
+		for _, c := range checkers {
+			findings = append(findings, c.check(in, subject, settings)...)
+		}
+		return findings
+	}}
 }
 
 // noSettings is for a rule that has only a mode.

@@ -23,6 +23,8 @@ type machine struct {
 	running *running
 	// immobile is KubeVirt's reason why a VMI cannot migrate, if it gives one.
 	immobile *object.Condition
+	// Both are false for a VMI.
+	protected, restoring bool
 }
 
 // running is what decides a machine's pods.
@@ -39,10 +41,13 @@ type running struct {
 
 func summarizeMachine(m *object.Machine) *machine {
 	summary := &machine{kind: m.Kind, name: m.Name, finished: m.Finished}
+	if m.Kind == object.KindVM {
+		summary.protected, summary.restoring = m.Protected(), m.Restoring
+	}
 	if m.Finished {
 		return summary
 	}
-	summary.uses, summary.exclusive = usesOf(m.Disks, m.Lingering...), m.Exclusive
+	summary.uses, summary.exclusive = usesOf(m.Disks, m.Lingering...), m.Exclusive()
 	if !m.Terminating() {
 		summary.templates = make([]object.Storage, len(m.Planned))
 		for i, template := range m.Planned {

@@ -70,7 +70,7 @@ func (v *violations) Collect(metrics chan<- prometheus.Metric) {
 			profile := cfg.For(name, namespaces[name])
 			// Own rules get no zeros: there can be hundreds, and most apply to few namespaces.
 			for _, rule := range profile.Rules[:len(rules.All())] {
-				if rule.Mode != rules.Disabled && !rule.IsCEL() {
+				if rule.Mode != rules.Disabled && len(rule.Judges) > 0 {
 					counts[series{rule: rule.ID, namespace: labels[i], tenant: profile.Tenant, mode: rule.Mode}] += 0
 				}
 			}
