@@ -3,9 +3,10 @@ Renders nothing. It refuses what the schema cannot and the server would, so that
 to ask, does not apply half of a configuration. It mirrors pkg/config and the rules' Validate methods.
 */}}
 {{- $config := .Values.config | default dict }}
-{{- $isCEL := (.Files.Get "rules.yaml" | fromYaml).isCEL }}
-{{- /* Every rule's ID, and whether its findings lack a value. */}}
-{{- $known := deepCopy $isCEL }}
+{{- $rules := .Files.Get "rules.yaml" | fromYaml }}
+{{- $isCEL := $rules.isCEL }}
+{{- /* Every rule's ID, and whether its findings have a value. */}}
+{{- $known := $rules.hasValues }}
 {{- if gt (len ($config.customRules | default list)) 200 }}{{ fail "config.customRules: has more than the limit of 200 entries" }}{{ end }}
 {{- range $i, $_ := $config.customRules }}
   {{- if or (hasKey $known .name) (has .name (list "configuration" "malformed" "tenants" "too-large")) }}
@@ -14,7 +15,7 @@ to ask, does not apply half of a configuration. It mirrors pkg/config and the ru
   {{- if not (or .message .messageExpression) }}
     {{- fail (printf "config.customRules[%d].message: is required unless there is a messageExpression" $i) }}
   {{- end }}
-  {{- $_ := set $known .name true }}
+  {{- $_ := set $known .name false }}
 {{- end }}
 
 {{- $tenants := dict }}
@@ -42,6 +43,10 @@ to ask, does not apply half of a configuration. It mirrors pkg/config and the ru
 {{- $forms := dict
   "vm-network.networks" $qualified
   "vm-storage-class.images" $qualified
+  "image-source.images" $qualified
+  "image-source.urls" (list `^[A-Za-z][-+.A-Za-z0-9]*://(\*\.)?[^*/@?#:][^*/@?#]*(/[^*?#]*)?[?#]*$` "must be scheme://host[:port][/path]")
+  "image-source.registries" (list `^(\*\.)?[^*/@?#]*[^*/@?#:](/[^*:@?#]*)?[?#]*$` "must be host[:port][/path] without a tag")
+  "vm-hardening.allow" (list `^(errorPolicy|overcommitGuestOverhead|downwardMetrics|scsiReservation)$` "is an unknown check")
   "vm-host-access.hostDiskPaths" (list `^\*$|^/` "is not an absolute path")
   "image-backend.backends" (list `^(backingimage|cdi)$` "is no backend; use backingimage or cdi")
   "workload-labels.labels" (list `^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?$` "is not a label key") }}
@@ -58,6 +63,8 @@ to ask, does not apply half of a configuration. It mirrors pkg/config and the ru
       {{- end }}
       {{- if and (or (kindIs "float64" $value) (kindIs "int64" $value) (kindIs "string" $value)) (regexMatch `^\s*-[0.]*[1-9]` (toString $value)) }}
         {{- fail (printf "%s.%s: must not be negative" $path $key) }}
+      {{- else if and (eq $id "vm-size") (has $key (list "maxMemory" "maxDiskSize")) (not (kindIs "invalid" $value)) (not (regexMatch `^$|^\s*[+0.]*[1-9]` (toString $value))) }}
+        {{- fail (printf "%s.%s: %v is not a positive quantity such as 64Gi" $path $key $value) }}
       {{- end }}
     {{- end }}
     {{- if and $section (eq $id "vm-grace-period") }}
@@ -83,7 +90,7 @@ to ask, does not apply half of a configuration. It mirrors pkg/config and the ru
     {{- fail (printf "%s.reason: is required" $at) }}
   {{- else if and .tenant (get $isCEL $rule) (not (hasKey $tenants .tenant)) }}
     {{- fail (printf "%s.tenant: %s is a CEL policy and knows only the tenants of config, of which %q is none" $at $rule .tenant) }}
-  {{- else if and (kindIs "slice" .values) (get $known $rule) }}
+  {{- else if and (kindIs "slice" .values) (not (get $known $rule)) }}
     {{- fail (printf "%s.values: the findings of %s are about no single value; narrow the exception by name instead" $at $rule) }}
   {{- else if and (kindIs "slice" .values) (or (not .values) (has "" .values)) }}
     {{- fail (printf "%s.values: must have at least one value, and no empty one; to lift the whole rule, leave the key out" $at) }}

@@ -31,7 +31,7 @@ func (a *Auditor) addPod(view *state.View, pod *object.Pod) {
 			continue
 		}
 		violations = append(violations, engine.Violation{
-			Rule: id, Mode: rules.Audit, Exception: a.config.Excepting(id, pod.Namespace, pod.Name, a.report.Time),
+			Rule: id, Mode: rules.Audit, Exception: profile.Excepting(id, pod.Namespace, pod.Name, a.report.Time).For(source.ClaimName),
 			Finding: rules.Finding{
 				Field:   object.Indexed("spec.volumes", i),
 				Problem: fmt.Sprintf("the pod mounts PVC %q, which is a disk of VM %q", source.ClaimName, holders[rival].Name),

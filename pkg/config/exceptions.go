@@ -97,7 +97,7 @@ func (c *Config) validateException(e *Exception, path string) error {
 		return fmt.Errorf("%stenant: %s is a CEL policy and knows only the tenants of config, of which %.80q is none", path, e.Rule, e.Tenant)
 	case e.Values == nil:
 		return nil
-	case rule.IsCEL() || rule.IsOwn():
+	case !rule.HasValues():
 		return fmt.Errorf("%svalues: the findings of %s are about no single value; narrow the exception by name instead", path, e.Rule)
 	case len(*e.Values) == 0 || slices.Contains(*e.Values, ""):
 		return fmt.Errorf("%svalues: must have at least one value, and no empty one; to lift the whole rule, leave the key out", path)

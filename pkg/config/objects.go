@@ -138,7 +138,7 @@ func (c *Config) addTenant(result *ObjectResult) error {
 	written := result.Tenant.Tenant
 	written.Rules = maps.Clone(written.Rules)
 	for _, id := range slices.Sorted(maps.Keys(written.Rules)) {
-		if c.find(id) == nil && mayHaveBeenOwn(id, written.Rules) {
+		if c.find(id) == nil && mayHaveBeenOwn(written.Rules, id) {
 			result.Dangling = errors.Join(result.Dangling, spelling.Unknown("spec.rules", "rule", id, idsOf(c.rules)))
 			delete(written.Rules, id)
 		}
@@ -150,10 +150,9 @@ func (c *Config) addTenant(result *ObjectResult) error {
 	return err
 }
 
-// mayHaveBeenOwn tells the section of a deleted own rule, which has only a mode, from a mistyped built-in rule.
-func mayHaveBeenOwn(id string, sections RuleSections) bool {
-	_, edits := spelling.Nearest(id, idsOf(rules.All()))
-	return edits > 2 && !slices.ContainsFunc(slices.Collect(maps.Keys(sections[id])), func(key string) bool { return key != "mode" })
+// mayHaveBeenOwn is true for a section that has only a mode, as that of a deleted own rule does.
+func mayHaveBeenOwn(sections RuleSections, id string) bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Keys(sections[id])), func(key string) bool { return key != "mode" })
 }
 
 func (c *Config) addException(result *ObjectResult) error {

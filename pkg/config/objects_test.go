@@ -45,6 +45,7 @@ func TestFaultyObjects(t *testing.T) {
 		`spec: unknown key "value"; did you mean "values"?`:              exception("e", "{rule: vm-network, tenant: t, reason: r, value: [a/b]}"),
 		`spec.values: must have at least one value`:                      exception("e", "{rule: vm-network, tenant: t, reason: r, values: []}"),
 		`spec.values: the findings of small are about no single value`:   exception("e", "{rule: small, tenant: t, reason: r, values: [a]}"),
+		`the findings of vm-migratable are about no single value`:        exception("e", "{rule: vm-migratable, tenant: t, reason: r, values: [a]}"),
 		`spec.tenant: takes the place of namespace`:                      exception("e", "{rule: small, tenant: t, namespace: a, reason: r}"),
 		`spec.rule: promote-cidr is a CEL policy, which runs in the API`: exception("e", "{rule: promote-cidr, namespace: a, reason: r}"),
 		`spec.expires: must be a time such as`:                           exception("e", "{rule: small, namespace: a, reason: r, expires: soon}"),
@@ -89,7 +90,7 @@ func TestWhichTenantANamespaceBelongsTo(t *testing.T) {
 }
 
 func TestDeletingARuleLiftsNoOther(t *testing.T) {
-	cfg := config.Default().With(tenant("t", "{namespaces: [a], rules: {small: {mode: warn}, vm-network: {mode: deny}}}"))
+	cfg := config.Default().With(tenant("t", "{namespaces: [a], rules: {vm-sizes: {mode: warn}, vm-network: {mode: deny}}}"))
 	if result := cfg.Objects()[0]; result.Err != nil || result.Dangling == nil || cfg.For("a", nil).Rule("vm-network").Mode != rules.Deny {
 		t.Errorf("error %v, dangling %v", result.Err, result.Dangling)
 	}

@@ -28,7 +28,7 @@ type Tenant struct {
 	Rules              RuleSections          `json:"rules,omitempty" doc:"Mode and settings by rule ID, over the top level's."`
 	CPURequestOverride object.Quantity       `json:"cpuRequestOverride,omitempty" doc:"Lowers the CPU request of each container in the tenant's new pods to this value, such as 10m."`
 	Projects           []string              `json:"projects,omitempty" doc:"IDs of the Rancher projects whose namespaces are the tenant's, such as p-x7k2p."`
-	MaxMode            rules.Mode            `json:"maxMode,omitempty" doc:"No rule is stricter than this in this tenant, opt-in and own rules included."`
+	MaxMode            rules.Mode            `json:"maxMode,omitempty" doc:"No rule is stricter than this in this tenant, opt-in and own rules included. In an API object it does not reach the CEL rules, such as deletion-protection."`
 	ExtendLists        bool                  `json:"extendLists,omitempty" doc:"The lists in the tenant's rules add to the top level's instead of replacing them."`
 }
 

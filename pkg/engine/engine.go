@@ -97,7 +97,7 @@ func Judge(cfg *config.Config, view *state.View, request *Request, now time.Time
 	in := stored
 	in.Previous, in.Deleting = request.old, request.operation == rules.Delete
 	for _, rule := range profile.Rules {
-		if rule.Mode == rules.Disabled || !rule.Applies(request.kind, request.operation) {
+		if rule.Mode == rules.Disabled || !rule.Applies(request.kind, request.operation) || rule.IsOwn() && request.mirrorsVM(view) {
 			continue
 		}
 		findings := rule.Check(in, request.subject, rule.Settings)

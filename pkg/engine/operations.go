@@ -52,11 +52,32 @@ func (r *Request) operated(cluster *state.Cluster) rules.Subject {
 	}
 	m, meta := *stored, *stored.Meta
 	m.Meta, m.Runs = &meta, stored.Runs && now.Runs
+	m.Disks = withoutCancelledTargets(stored, now)
 	meta.Labels, meta.Annotations = withMarks(meta.Labels, now.Labels), withMarks(meta.Annotations, now.Annotations)
 	if storedSpec := meta.RawSpec; storedSpec != nil && now.RawSpec != nil {
 		meta.RawSpec = func() (map[string]any, error) { return withFields(storedSpec, now.RawSpec, replaced) }
 	}
 	return rules.Subject{Object: r.old.Object, Machine: &m}
+}
+
+// withoutCancelledTargets lets a storage migration be cancelled, whatever is wrong with its source.
+func withoutCancelledTargets(stored, now *object.Machine) []object.Disk {
+	disks := stored.Disks
+	for _, source := range stored.Disks {
+		if target := stored.MigrationTarget(source.Claim); target != "" && !now.Holds(target) {
+			disks = slices.DeleteFunc(slices.Clone(disks), func(disk object.Disk) bool { return disk.Claim == target })
+		}
+	}
+	return disks
+}
+
+// mirrorsVM covers an update of a VM's own instance, to which Harvester copies labels that were judged on the VM.
+func (r *Request) mirrorsVM(view *state.View) bool {
+	if r.kind != object.KindVMI || r.operation != rules.Update || r.meta.OwnerOfKind(object.KindVM) == "" {
+		return false
+	}
+	_, _, found := view.Find(object.Ref{Kind: object.KindVM, Namespace: r.meta.Namespace, Name: r.meta.Name})
+	return found
 }
 
 func withMarks(stored, now map[string]string) map[string]string {

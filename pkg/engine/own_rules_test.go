@@ -240,3 +240,40 @@ func TestAStopHidesNoOtherEdit(t *testing.T) {
 		t.Errorf("got %q, want both rules", lines)
 	}
 }
+
+func TestAStorageMigrationIsOneDiskToAnOwnRule(t *testing.T) {
+	store := clusterOf(build.Slim(build.PVC(namespace, "old", "lvm", "1Gi")), build.Slim(build.PVC(namespace, "new", "ceph", "1Gi")))
+	on := func(claim string) object.Object { return whole(newVM().Disk(claim).Obj()) }
+	moving := func(attached, from, to string) object.Object {
+		return whole(newVM().Disk(attached).Annotate(object.AnnotationClaimTemplates, fmt.Sprintf(`[{"metadata":{"name":%q},"targetVolume":%q}]`, from, to)).Obj())
+	}
+	cfg := onlyOwn(rules.Definition{Require: "size(vm.disks) == 1"}, rules.Definition{Require: "vm.disks.all(d, d.class == 'ceph')"})
+	started, swapped := moving("old", "old", "new"), moving("new", "old", "new")
+	for step, versions := range map[string][2]object.Object{
+		"start": {on("old"), started}, "swap": {started, swapped}, "end": {swapped, on("new")},
+		"cancel": {started, on("old")}, "cancel after the swap": {swapped, on("old")},
+	} {
+		if verdict := judge(cfg, store, versions[1], versions[0]); !verdict.Allowed() {
+			t.Errorf("%s: %s", step, verdict.Message())
+		}
+	}
+	if lines := judge(cfg, store, moving("new", "new", "old"), on("new")).Lines(rules.Deny); len(lines) != 1 || !strings.HasPrefix(lines[0], "[own-1] ") {
+		t.Errorf("a move to another class: got %q, want it refused at its start", lines)
+	}
+}
+
+func TestOwnRulesLeaveAVMsInstanceToItsVM(t *testing.T) {
+	cfg, vm := onlyOwn(rules.Definition{Require: "'owner' in vm.labels"}), newVM().Running()
+	instance := func(labels map[string]string) object.Object {
+		vmi := vm.VMI()
+		vmi.Labels, vmi.OwnerReferences = labels, []metav1.OwnerReference{{APIVersion: "kubevirt.io/v1", Kind: "VirtualMachine", Name: vmi.Name}}
+		return whole(vmi)
+	}
+	stored, unlabelled := instance(map[string]string{"owner": "me"}), instance(nil)
+	if verdict := judge(cfg, clusterOf(whole(vm.Obj())), unlabelled, stored); !verdict.Allowed() {
+		t.Errorf("with its VM: %s", verdict.Message())
+	}
+	if judge(cfg, clusterOf(), unlabelled, stored).Allowed() {
+		t.Error("an owner that does not exist got it past the rule")
+	}
+}

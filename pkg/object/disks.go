@@ -134,6 +134,21 @@ func (vm *VM) disks(m *Machine) []Disk {
 	return disks
 }
 
+// MigrationTarget returns the claim that a storage migration is moving a disk to, or "".
+func (m *Machine) MigrationTarget(source string) string {
+	for _, template := range m.Templates {
+		if target := template.migrationTarget; template.Claim == source && target != source && target != "" && m.Holds(target) {
+			return target
+		}
+	}
+	return ""
+}
+
+// Holds reports whether a claim is among the machine's disks.
+func (m *Machine) Holds(claim string) bool {
+	return slices.ContainsFunc(m.Disks, func(disk Disk) bool { return disk.Claim == claim })
+}
+
 // plugged leaves out the claim of a finished memory dump, which stays in a VM's spec but leaves its instance.
 func (m *Machine) plugged(dumping bool) (claims []string) {
 	var dump string

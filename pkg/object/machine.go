@@ -28,6 +28,8 @@ type Machine struct {
 
 	// Restoring says that KubeVirt is restoring this VM from a snapshot.
 	Restoring bool
+	// MigratesVolumes says that KubeVirt copies a running VM's disk to any claim that takes its place.
+	MigratesVolumes bool
 	// Live is what a VMI's status says. It is zero for a VM.
 	Live LiveStatus
 
@@ -83,6 +85,7 @@ func machineOfVM(vm *VM) *Machine {
 	m := &Machine{
 		Meta: &vm.Meta, Kind: KindVM, SpecField: "spec.template.spec", podMetaPrefix: "spec.template.",
 		HasPreference: vm.Spec.Preference != nil, Runs: vm.runs(), Restoring: vm.Status.RestoreInProgress != "",
+		MigratesVolumes: vm.Spec.UpdateVolumesStrategy == "Migration",
 	}
 	template := cmp.Or(vm.Spec.Template, &InstanceTemplate{})
 	m.PodAnnotations = template.Metadata.Annotations

@@ -4,12 +4,13 @@ package object
 type VM struct {
 	Meta `json:"metadata"`
 	Spec struct {
-		Running             *bool                `json:"running"`
-		RunStrategy         string               `json:"runStrategy"`
-		Instancetype        *Matcher             `json:"instancetype"`
-		Preference          *Matcher             `json:"preference"`
-		Template            *InstanceTemplate    `json:"template"`
-		DataVolumeTemplates []DataVolumeTemplate `json:"dataVolumeTemplates"`
+		Running               *bool                `json:"running"`
+		RunStrategy           string               `json:"runStrategy"`
+		UpdateVolumesStrategy string               `json:"updateVolumesStrategy"`
+		Instancetype          *Matcher             `json:"instancetype"`
+		Preference            *Matcher             `json:"preference"`
+		Template              *InstanceTemplate    `json:"template"`
+		DataVolumeTemplates   []DataVolumeTemplate `json:"dataVolumeTemplates"`
 	} `json:"spec"`
 	Status struct {
 		Created             bool          `json:"created"`

@@ -18,24 +18,36 @@ var deletionProtection = &Rule{
 	Judges: []Target{
 		{object.KindVM.Type(), []Operation{Create, Update, Delete}},
 		{object.KindPVC.Type(), []Operation{Delete}},
+		{dataVolumes, []Operation{Delete}},
 		{object.KindNamespace.Type(), []Operation{Delete}},
 		{object.NewType[object.Restore]("harvesterhci.io", "v1beta1", "virtualmachinerestores", true), []Operation{Create}},
 	},
-	Reads:   []string{removedPVCsField},
-	checker: anyOf(onObjects(checkRemovedPVCs), onObjects(checkPVCDeletion), onObjects(checkNamespaceDeletion), onObjects(checkRestore)).besidePolicy(),
+	Reads: []string{removedPVCsField},
+	checker: anyOf(
+		onObjects(checkRemovedPVCs), onObjects(checkPVCDeletion), onObjects(checkDataVolumeDeletion), onObjects(checkNamespaceDeletion), onObjects(checkRestore),
+	).besidePolicy(),
 }
 
-func checkPVCDeletion(in Input, pvc *object.PVC, _ *noSettings) (findings []Finding) {
+func checkPVCDeletion(in Input, pvc *object.PVC, _ *noSettings) []Finding {
 	if pvc.Protected() {
 		// The policy has said so already.
 		return nil
 	}
+	return checkDiskDeletion(in, "PVC", &pvc.Meta)
+}
+
+// A DataVolume owns its PVC. Once it is gone, the garbage collector would take the PVC in the add-on's next outage.
+func checkDataVolumeDeletion(in Input, volume *object.DataVolume, _ *noSettings) []Finding {
+	return checkDiskDeletion(in, "DataVolume", &volume.Meta)
+}
+
+func checkDiskDeletion(in Input, noun string, disk *object.Meta) (findings []Finding) {
 	if !in.Knows(object.KindVM) {
 		return []Finding{unevaluated("the namespace's VMs are unknown")}
 	}
-	for _, vm := range in.Protectors(pvc.Name) {
-		finding := protectedBy(object.KindVM, pvc.Namespace, vm, "PVC "+quote(pvc.Name)+" is a disk of", "detach it, or ")
-		finding.Field, finding.Value = "metadata.name", pvc.Name
+	for _, vm := range in.Protectors(disk.Name) {
+		finding := protectedBy(object.KindVM, disk.Namespace, vm, noun+" "+quote(disk.Name)+" is a disk of", "detach it, or ")
+		finding.Field, finding.Value = "metadata.name", disk.Name
 		findings = append(findings, finding)
 	}
 	return findings

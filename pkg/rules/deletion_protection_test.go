@@ -29,6 +29,7 @@ func (Cases) DeletionProtection() []Case {
 	restore := func(fields string) client.Object {
 		return manifest("{apiVersion: harvesterhci.io/v1beta1, kind: VirtualMachineRestore, metadata: {namespace: %s, name: back}, spec: {target: {kind: VirtualMachine, name: db}, %s}}", own, fields)
 	}
+	volume := manifest("{apiVersion: cdi.kubevirt.io/v1beta1, kind: DataVolume, metadata: {namespace: %s, name: data}, spec: {storage: {}, source: {blank: {}}}}", own)
 	isDisk := deny(`is a disk of VM "db", which is protected from deletion`)
 	takesPVC := deny(`deleting this VM would delete PVC "data", which is protected from deletion; leave the disk out`)
 	return []Case{
@@ -37,6 +38,8 @@ func (Cases) DeletionProtection() []Case {
 		{Name: "another VM's disk", Given: objects{plain()}, Old: data(), Want: allow},
 		{Name: "a label that is not true", Given: objects{plain().Label(object.LabelProtected, "false")}, Old: data(), Want: allow},
 		{Name: "a DataVolume's disk", Given: objects{protect(dataVolume(vm("db"), data()))}, Old: data(), Want: isDisk},
+		{Name: "the DataVolume itself", Given: objects{protect(dataVolume(vm("db"), data()))}, Old: volume, User: Administrator, Want: deny(`DataVolume "data" ` + isDisk.Says[0])},
+		{Name: "another VM's DataVolume", Given: objects{dataVolume(vm("db"), data())}, Old: volume, User: Administrator, Want: allow},
 		{Name: "a disk that it only reads", Given: objects{protect(reader("db"))}, Old: data(), Want: isDisk},
 		{Name: "a detached disk whose template remains", Given: objects{protect(vm("db").Templates(data()))}, Old: data(), Want: allow},
 		{Name: "a disk that is being unplugged", Given: objects{unplugging}, Old: data(), Want: allow},

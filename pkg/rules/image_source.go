@@ -17,7 +17,7 @@ var imageSource = &Rule{
 	Default: Disabled,
 	Judges: slices.Concat(machines, writes(object.KindImage.Type()), []Target{
 		// CDI lets nobody change a DataVolume's source.
-		{object.NewType[object.DataVolume]("cdi.kubevirt.io", "v1beta1", "datavolumes", true), []Operation{Create}},
+		{dataVolumes, []Operation{Create}},
 	}),
 	Reads:   []string{"spec", claimTemplatesField, "status.volumeRequests"},
 	checker: anyOf(onMachines(counted(checkMachineSources)), onObjects(checkImageSource), onObjects(checkDataVolumeSource)),

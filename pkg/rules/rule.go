@@ -50,6 +50,8 @@ type Rule struct {
 	Exclusive string
 	// Reserves says that two requests can race for what the rule guards. Requests that take more of it then go through the ledger.
 	Reserves bool
+	// NoValues says that findings have no Value, so that an exception cannot name one.
+	NoValues bool
 	checker
 	// own is set for a rule that an administrator defined.
 	own *compiled
@@ -80,6 +82,9 @@ func (r *Rule) NewSettings() Settings { return r.newSettings() }
 // IsCEL reports whether the rule is a ValidatingAdmissionPolicy, which Check does not evaluate.
 // If such a rule has Judges, Check evaluates a second half of it.
 func (r *Rule) IsCEL() bool { return r.check == nil || r.hasPolicy }
+
+// HasValues reports whether an exception can lift the rule for some values alone.
+func (r *Rule) HasValues() bool { return !r.NoValues && !r.IsCEL() && !r.IsOwn() }
 
 // Subject is an object to judge. The zero value is no object.
 type Subject struct {

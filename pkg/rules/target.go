@@ -36,6 +36,8 @@ func writes(types ...object.Type) (targets []Target) {
 // machines are VMs, and the VMIs that run without one.
 var machines = writes(object.KindVM.Type(), object.KindVMI.Type())
 
+var dataVolumes = object.NewType[object.DataVolume]("cdi.kubevirt.io", "v1beta1", "datavolumes", true)
+
 var claimTemplatesField = object.AnnotationField(object.AnnotationClaimTemplates)
 
 // podAnnotation is the path of an annotation that a VM passes on to its VMI and its pod.

@@ -12,12 +12,13 @@ import (
 )
 
 var vmCloudInitPassword = &Rule{
-	ID:      "vm-cloud-init-password",
-	Summary: "Inline cloud-init user data, which every reader of the VM can see, holds no plain password.",
-	Default: Audit,
-	Judges:  machines,
-	Reads:   []string{"spec.template.spec.volumes"},
-	checker: onMachines(counted(checkCloudInitPassword)),
+	ID:       "vm-cloud-init-password",
+	Summary:  "Inline cloud-init user data, which every reader of the VM can see, holds no plain password.",
+	Default:  Audit,
+	NoValues: true,
+	Judges:   machines,
+	Reads:    []string{"spec.template.spec.volumes"},
+	checker:  onMachines(counted(checkCloudInitPassword)),
 }
 
 // maxUserData is far above the 2 KiB that KubeVirt accepts inline.

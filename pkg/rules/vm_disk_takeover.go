@@ -52,9 +52,9 @@ func checkDiskTakeover(in Input, m *object.Machine, _ *noSettings) (findings []F
 	for _, claim := range m.Plugged {
 		attached[claim] = true
 	}
-	unknown := false
+	unknown, moved := false, migratedClaims(m, old)
 	for _, template := range m.Templates {
-		if seen[idOf(template)] {
+		if seen[idOf(template)] || moved[template.Claim] {
 			continue
 		}
 		seen[idOf(template)] = true
@@ -75,6 +75,20 @@ func checkDiskTakeover(in Input, m *object.Machine, _ *noSettings) (findings []F
 		findings = append(findings, unevaluated("the namespace's PVCs are unknown"))
 	}
 	return findings
+}
+
+// migratedClaims are those that KubeVirt is asked to move a disk to, or back to. They have to exist first.
+func migratedClaims(m, old *object.Machine) map[string]bool {
+	if old == nil || !old.Runs || !m.MigratesVolumes {
+		return nil
+	}
+	moved, before := map[string]bool{}, old.ClaimsByVolume()
+	for volume, claim := range m.ClaimsByVolume() {
+		if before[volume] != "" && before[volume] != claim {
+			moved[claim] = true
+		}
+	}
+	return moved
 }
 
 // describesPVC reports whether a template says of a PVC only what is so. Harvester writes such a template when it

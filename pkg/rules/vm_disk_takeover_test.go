@@ -23,6 +23,12 @@ func (Cases) VMDiskTakeover() []Case {
 	afterRestore := func(id string) build.VMBuilder {
 		return vm("b").Annotate("restore.harvesterhci.io/last-restore-uid", id)
 	}
+	onClaim := func(claim string, strategy kubevirtv1.UpdateVolumesStrategy) build.VMBuilder {
+		b := dataVolume(up(vm("b")), pvc(claim, longhorn))
+		b.Spec.UpdateVolumesStrategy, b.Instance().Volumes[0].Name, b.Instance().Domain.Devices.Disks[0].Name = &strategy, "root", "root"
+		return b
+	}
+	const migrate, replace = kubevirtv1.UpdateVolumesStrategyMigration, kubevirtv1.UpdateVolumesStrategyReplacement
 	exists := objects{data()}
 	adopted := deny(`PVC "data" exists already and is not this VM's own, yet would be deleted with it`)
 	reused := deny(`metadata.annotations[harvesterhci.io/volumeClaimTemplates][0]: PVC "data" exists already and is not this VM's own, yet would take the place of a new disk`)
@@ -53,6 +59,8 @@ func (Cases) VMDiskTakeover() []Case {
 		{Name: "a restored VM names another disk", Given: exists, New: fresh(afterRestore("1"), data()), Want: reused},
 		{Name: "KubeVirt restores", Given: objects{byKubeVirt}, New: dataVolume(vm("b"), data()).Annotate("restore.kubevirt.io/lastRestoreUID", "back-1"), Want: allow},
 		{Name: "a disk of an earlier restore", Given: objects{byKubeVirt}, New: dataVolume(vm("b"), data()), Want: adopted},
+		{Name: "KubeVirt's storage migration", Given: exists, Old: onClaim("old", replace), New: onClaim("data", migrate), Want: allow},
+		{Name: "the same swap without a migration", Given: exists, Old: onClaim("old", replace), New: onClaim("data", replace), Want: adopted},
 		{Name: "vm-import", Given: exists, New: fresh(vm("b"), data()).Label(object.LabelImported, "true"), Want: allow},
 		{Name: "Forklift", Given: exists, New: dataVolume(vm("b"), data()).Label("migration", "1").Label("plan", "2").Label("vmID", "3"), Want: allow},
 		{Name: "Velero", Given: exists, New: dataVolume(vm("b"), data()).Label("velero.io/restore-name", "back"), Want: allow},

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func (s *hardeningSettings) Validate() error {
 func checkHardening(in Input, m *object.Machine, s *hardeningSettings) (findings []Finding) {
 	report := func(check, field, value, problem, remedy string) {
 		if !slices.Contains(s.Allow, check) {
-			findings = append(findings, Finding{Field: field, Key: check, Value: value, Problem: problem, Remedy: remedy})
+			findings = append(findings, Finding{Field: field, Key: check, Value: cmp.Or(value, check), Problem: problem, Remedy: remedy})
 		}
 	}
 	domain, field := &m.Spec.Domain, m.SpecField+".domain."

@@ -12,12 +12,13 @@ import (
 const VMMigratableID = "vm-migratable"
 
 var vmMigratable = &Rule{
-	ID:      VMMigratableID,
-	Summary: "Nothing ties a VM to its node, which would stall node maintenance and upgrades.",
-	Default: Audit,
-	Judges:  machines,
-	Reads:   []string{"spec", claimTemplatesField, podAnnotation(object.AnnotationBridgeMigration)},
-	checker: onMachines(counted(checkMigratable)),
+	ID:       VMMigratableID,
+	Summary:  "Nothing ties a VM to its node, which would stall node maintenance and upgrades.",
+	Default:  Audit,
+	NoValues: true,
+	Judges:   machines,
+	Reads:    []string{"spec", claimTemplatesField, podAnnotation(object.AnnotationBridgeMigration)},
+	checker:  onMachines(counted(checkMigratable)),
 }
 
 const hostnameLabel = "kubernetes.io/hostname"

@@ -10,12 +10,13 @@ import (
 )
 
 var vmReservedMemory = &Rule{
-	ID:      "vm-reserved-memory",
-	Summary: "A VM's memory limit leaves room for the hypervisor beside the guest.",
-	Default: Deny,
-	Judges:  machines,
-	Reads:   []string{"spec", reservedField, object.AnnotationField(object.AnnotationHotplug)},
-	checker: onMachines(checkReservedMemory),
+	ID:       "vm-reserved-memory",
+	Summary:  "A VM's memory limit leaves room for the hypervisor beside the guest.",
+	Default:  Deny,
+	NoValues: true,
+	Judges:   machines,
+	Reads:    []string{"spec", reservedField, object.AnnotationField(object.AnnotationHotplug)},
+	checker:  onMachines(checkReservedMemory),
 }
 
 var reservedField = object.AnnotationField(object.AnnotationReservedMemory)

@@ -28,7 +28,48 @@ type sizedDisk struct {
 }
 
 func checkDiskSizes(in Input, m *object.Machine, limit int64) []Finding {
-	disks, unknown := sizeClaims(in, m)
+	disks, unknown := sizeDisks(in, m)
+	disks = slices.DeleteFunc(disks, func(disk sizedDisk) bool { return disk.value <= limit })
+	var findings []Finding
+	for i, rank := range rankDisks(in, disks) {
+		finding := diskTooLarge(disks[i], limit)
+		if finding.Key = fmt.Sprint("disk ", rank); disks[i].claim != "" {
+			finding.Basis = []object.Ref{claimRef(m, disks[i].claim)}
+		}
+		findings = append(findings, finding)
+	}
+	return append(findings, unknown...)
+}
+
+// rankDisks says which of the old version's disks each is compared with: itself, or else the largest that is gone.
+// A restore may thus replace a disk that is too large.
+func rankDisks(in Input, disks []sizedDisk) []int {
+	kept, taken := map[string]int{}, map[int]bool{}
+	if old := in.Previous.Machine; old != nil && len(disks) > 0 {
+		before, _ := sizeDisks(in, old)
+		for rank, disk := range before {
+			if disk.claim != "" && slices.ContainsFunc(disks, func(now sizedDisk) bool { return now.claim == disk.claim }) {
+				kept[disk.claim], taken[rank] = rank, true
+			}
+		}
+	}
+	ranks, free := make([]int, len(disks)), 0
+	for i, disk := range disks {
+		if rank, had := kept[disk.claim]; had {
+			ranks[i] = rank
+			continue
+		}
+		for taken[free] {
+			free++
+		}
+		ranks[i], taken[free] = free, true
+	}
+	return ranks
+}
+
+// sizeDisks returns the largest first.
+func sizeDisks(in Input, m *object.Machine) (disks []sizedDisk, unknown []Finding) {
+	disks, unknown = sizeClaims(in, m)
 	for i := range m.Spec.Volumes {
 		switch volume, field := &m.Spec.Volumes[i], object.Indexed(m.SpecField+".volumes", i); {
 		case volume.EmptyDisk != nil:
@@ -37,20 +78,8 @@ func checkDiskSizes(in Input, m *object.Machine, limit int64) []Finding {
 			disks = append(disks, sizedDisk{amount: amount{volume.HostDisk.Capacity.OrZero(), field + ".hostDisk.capacity"}})
 		}
 	}
-	// The largest is compared with the old version's largest, and so on. A restore may thus replace a disk that is too large.
 	slices.SortStableFunc(disks, func(a, b sizedDisk) int { return cmp.Compare(b.value, a.value) })
-	var findings []Finding
-	for rank, disk := range disks {
-		if disk.value <= limit {
-			break
-		}
-		finding := diskTooLarge(disk, limit)
-		if finding.Key = fmt.Sprint("disk ", rank); disk.claim != "" {
-			finding.Basis = []object.Ref{claimRef(m, disk.claim)}
-		}
-		findings = append(findings, finding)
-	}
-	return append(findings, unknown...)
+	return disks, unknown
 }
 
 func diskTooLarge(disk sizedDisk, limit int64) Finding {

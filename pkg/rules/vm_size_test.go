@@ -70,6 +70,8 @@ func (Cases) VMSize() []Case {
 			New: typed(), Want: deny("lets hotplug give it 16Gi")},
 		{Name: "a missing instancetype", Settings: cpus, New: typed(), Want: deny(`instancetype "own" does not exist, so its size cannot be checked`)},
 
+		{Name: "a larger disk beside an old one that is too large", Settings: size, Value: "e", Old: fresh(vm("b"), disk("d", "21Gi")),
+			New: fresh(vm("b"), disk("d", "21Gi"), disk("e", "30Gi")), Want: deny(`PVC "e" would have 30Gi`)},
 		{Name: "a large claim template", Settings: size, Value: "d", New: fresh(vm("b"), disk("d", "21Gi")), Want: tooLarge},
 		{Name: "disks at the maximum", Settings: size, New: fresh(vm("b"), disk("d", "20Gi"), disk("e", "20Gi")), Want: allow},
 		{Name: "a large DataVolume template", Settings: size, New: dataVolume(vm("b"), disk("d", "21Gi")), Want: tooLarge},

@@ -77,17 +77,19 @@ func checkDiskClass(in Input, m *object.Machine, s *storageClassSettings, disk o
 	}
 	for _, image := range slices.Compact(images) {
 		if image != "" {
-			if findings = checkImageUse(in, m, s, disk.Field, image); len(findings) > 0 {
-				// Say nothing more about an image that the tenant may not use.
-				return findings
-			}
+			findings = append(findings, checkImageUse(in, m, s, disk.Field, image)...)
 		}
 	}
+	// An exception may lift the finding about the image, so the class is checked all the same.
 	if len(s.StorageClasses) == 0 || slices.Contains(s.StorageClasses, class) || fellBack && listsLonghornV1(in, s.StorageClasses) {
-		return nil
+		return findings
 	}
 	if storage.DefaultClass && !in.Knows(object.KindStorageClass) && class == "" || storage.Image != "" && !in.Knows(object.KindImage) && class == storage.Class {
-		return []Finding{unevaluated(fmt.Sprintf("the class of %s depends on the cluster's storage classes and images, which are unknown", claim))}
+		return append(findings, unevaluated(fmt.Sprintf("the class of %s depends on the cluster's storage classes and images, which are unknown", claim)))
+	}
+	if len(findings) > 0 && class != storage.Class {
+		// Say nothing more about an image that the tenant may not use.
+		shown = "the storage class of that image"
 	}
 	finding := Finding{
 		Field: disk.Field, Key: "class " + class, Value: class,
@@ -100,7 +102,7 @@ func checkDiskClass(in Input, m *object.Machine, s *storageClassSettings, disk o
 	if namespace, name, ok := strings.Cut(storage.Image, "/"); ok {
 		finding.Basis = []object.Ref{{Kind: object.KindImage, Namespace: namespace, Name: name}}
 	}
-	return []Finding{finding}
+	return append(findings, finding)
 }
 
 // A claim may be created after the VM that names it, as in a restore, so this cannot be a fault.

@@ -30,11 +30,11 @@ func ownRuleWebhooks(c *conditions, all []*rules.Rule) (hooks []webhook) {
 	return hooks
 }
 
-// isCEL has every rule's ID.
-func isCEL(all []*rules.Rule) map[string]bool {
+// byID has every rule's ID.
+func byID(all []*rules.Rule, is func(*rules.Rule) bool) map[string]bool {
 	ids := map[string]bool{}
 	for _, rule := range all {
-		ids[rule.ID] = rule.IsCEL()
+		ids[rule.ID] = is(rule)
 	}
 	return ids
 }

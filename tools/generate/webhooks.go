@@ -23,6 +23,7 @@ type rulesFile struct {
 	PlatformNamespaces []string          `json:"platformNamespaces"`
 	OwnRuleWebhooks    []webhook         `json:"ownRuleWebhooks"`
 	IsCEL              map[string]bool   `json:"isCEL"`
+	HasValues          map[string]bool   `json:"hasValues"`
 }
 
 // webhook is the argument of the chart's template guardrails.webhook.
@@ -60,7 +61,8 @@ func chartRules(root string, all []*rules.Rule, targets []rules.Target) ([]byte,
 	file := rulesFile{Reads: map[string][]string{}, PlatformNamespaces: platform.Namespaces, Mutations: map[string]string{
 		"gracePeriod": c.first(wholeObject, "mutate grace-period"), "cpuRequest": c.first(wholeObject, "mutate cpu-request"),
 	}}
-	file.OwnRuleWebhooks, file.IsCEL = ownRuleWebhooks(c, all), isCEL(all)
+	file.OwnRuleWebhooks = ownRuleWebhooks(c, all)
+	file.IsCEL, file.HasValues = byID(all, (*rules.Rule).IsCEL), byID(all, (*rules.Rule).HasValues)
 	types := slices.Clone(object.Types())
 	for _, target := range targets {
 		file.Webhooks = append(file.Webhooks, webhooksFor(c, all, target)...)

@@ -82,34 +82,21 @@ func nodeSelector(spec *object.InstanceSpec, instancetype *object.InstancetypeSp
 	return stringMap(spec.NodeSelector)
 }
 
-// secureBoot follows KubeVirt: it is on with EFI unless switched off, and a preference fills in what the VM leaves open.
 func secureBoot(in *Input) ref.Val {
-	own := in.Machine.Spec.Domain.Firmware.Bootloader
-	if own.BIOS != nil {
-		return types.False
+	own, preference := in.Machine.Spec.Domain.Firmware.Bootloader, in.View.PreferenceOf(in.Machine)
+	leftOpen := own.BIOS == nil && (own.EFI == nil || own.EFI.SecureBoot == nil)
+	if leftOpen && preference == nil && in.Machine.Preference.Name != "" {
+		return in.missing(in.Machine.Preference)
 	}
-	efi, byDefault := own.EFI, true
-	if in.Machine.Preference.Name != "" && (efi == nil || efi.SecureBoot == nil) {
-		preference := in.View.PreferenceOf(in.Machine)
-		if preference == nil {
-			return in.missing(in.Machine.Preference)
-		}
-		switch firmware := preference.Firmware; {
-		case efi == nil && firmware.UseBIOS:
-		case efi == nil && firmware.EFI != nil:
-			efi = firmware.EFI
-		case efi != nil || firmware.UseEFI:
-			efi, byDefault = &object.EFI{}, firmware.UseSecureBoot == nil || *firmware.UseSecureBoot
-		}
-	}
-	return types.Bool(efi != nil && *cmp.Or(efi.SecureBoot, &byDefault))
+	return types.Bool(in.Machine.SecureBoot(preference))
 }
 
 // disks includes queued hotplugs and leaves out queued unplugs, so that a request is judged and not the controller that carries it out.
+// For the same reason a storage migration counts as its target from the start.
 func disks(in *Input) ref.Val {
 	list := make([]ref.Val, 0, len(in.Machine.Disks))
 	for _, d := range in.Machine.Disks {
-		if !d.Planned && !d.Leaving {
+		if !d.Planned && !d.Leaving && !d.Dump && in.Machine.MigrationTarget(d.Claim) == "" {
 			list = append(list, diskType.of(disk{in, d.Claim}))
 		}
 	}

@@ -17,8 +17,8 @@ const (
 	mostListed = 40
 )
 
-// Nearest returns the known name that the fewest edits lead to, and their number. There must be a known name.
-func Nearest(written string, known []string) (nearest string, edits int) {
+// closest returns the known name that the fewest edits lead to, and their number. There must be a known name.
+func closest(written string, known []string) (nearest string, edits int) {
 	written = strings.ToLower(written[:min(len(written), longest)])
 	distance := func(to string) int { return levenshtein.ComputeDistance(written, strings.ToLower(to)) }
 	nearest = slices.MinFunc(known, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
@@ -27,7 +27,7 @@ func Nearest(written string, known []string) (nearest string, edits int) {
 
 // Hint names the nearest known name, and lists the others if none is near.
 func Hint(written string, known []string) string {
-	switch nearest, edits := Nearest(written, known); {
+	switch nearest, edits := closest(written, known); {
 	case edits <= len(nearest)/2:
 		return fmt.Sprintf("did you mean %q?", nearest)
 	case len(known) > mostListed:

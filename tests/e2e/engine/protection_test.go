@@ -44,6 +44,9 @@ func (e *env) testProtectedData(t *testing.T) {
 	must.Succeed(t, refusal(e.Client.Delete(ctx, namespace), `[deletion-protection] metadata.name: namespace "keep" holds VM "db"`))
 	must.Succeed(t, refusal(e.Client.DeleteAllOf(ctx, &corev1.PersistentVolumeClaim{}, client.InNamespace("keep")), `PVC "db-root" is a disk of VM "db"`))
 
+	// KubeVirt deletes a PVC only to replace it.
+	must.Succeed(t, must.Value(sandbox.NewClient(e.As(sandbox.KubeVirtController))).Delete(ctx, disk, client.DryRunAll))
+
 	// Harvester's UI names the disks and then deletes the VM. It stops at the first refusal, with nothing changed.
 	harvester := must.Value(sandbox.NewClient(e.As(sandbox.Harvester)))
 	mark := mergePatch(`{"metadata":{"annotations":{%q:"db-root"}}}`, object.AnnotationRemovedPVCs)

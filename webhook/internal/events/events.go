@@ -73,7 +73,10 @@ func (r *Recorder) record(d admission.Decision, ofOneRule []engine.Violation) {
 	if ofOneRule[0].Mode == rules.Audit {
 		eventType, reason = corev1.EventTypeNormal, "GuardrailAudit"
 	}
-	if more := len(ofOneRule) - 1; more > 0 {
+	if d.Object.Namespace == "" {
+		// This Event lands in the namespace "default", whose users must not learn of the others.
+		message = fmt.Sprintf("[%s] findings: %d; the server's log has them", ofOneRule[0].Rule, len(ofOneRule))
+	} else if more := len(ofOneRule) - 1; more > 0 {
 		message += fmt.Sprintf(" (and %d more)", more)
 	}
 	r.recorder.Event(&corev1.ObjectReference{

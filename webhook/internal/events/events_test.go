@@ -50,8 +50,10 @@ func TestWhichFindingsBecomeEvents(t *testing.T) {
 	dryRun, denied := admitted("n", warned), admitted("n", warned, finding("d", rules.Deny))
 	dryRun.DryRun, denied.Outcome = true, admission.Denied
 
-	got := recorded(t, dryRun, denied, admitted("n", warned, warned, finding("b", rules.Audit), excepted))
-	want := []string{"Warning GuardrailWarning [a] f: p; r (and 1 more)", "Normal GuardrailAudit [b] f: p; r"}
+	got := recorded(t, dryRun, denied, admitted("n", warned, warned, finding("b", rules.Audit), excepted), admitted("", warned, warned))
+	want := []string{
+		"Warning GuardrailWarning [a] f: p; r (and 1 more)", "Normal GuardrailAudit [b] f: p; r", "Warning GuardrailWarning [a] findings: 2; the server's log has them",
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("events (-want +got):\n%s", diff)
 	}

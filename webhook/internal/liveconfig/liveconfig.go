@@ -32,7 +32,7 @@ const (
 
 // fallback applies when there has never been a good document. Denying by default
 // could be stricter than was meant, and giving no verdicts would stop all new VMs.
-const fallback = "mode: warn"
+const fallback = "maxMode: warn"
 
 // Source is the configuration in force.
 type Source struct {
