@@ -473,7 +473,9 @@ guardrailtenants.guardrails.harvesterhci.io:
                 type: boolean
               maxMode:
                 description: No rule is stricter than this in this tenant, opt-in
-                  and own rules included. One of deny, warn, audit and disabled.
+                  and own rules included. In an API object it does not reach the CEL
+                  rules, such as deletion-protection. One of deny, warn, audit and
+                  disabled.
                 type: string
               mode:
                 description: Mode of every rule that has none of its own in this tenant.
@@ -544,6 +546,41 @@ guardrailtenants.guardrails.harvesterhci.io:
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  image-source:
+                    description: 'Images, disks and kernels come only from the tenant''s
+                      URLs, registries and approved images. Default mode: disabled.'
+                    properties:
+                      images:
+                        description: Images that disks may be made from, as namespace/name;
+                          * matches any text. Any if empty.
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      mode:
+                        description: One of deny, warn, audit and disabled.
+                        nullable: true
+                        type: string
+                      registries:
+                        description: Registries that disks and kernels may be pulled
+                          from, as host[:port][/path]. Any if empty.
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      requireChecksum:
+                        description: Refuse an image that is downloaded without spec.checksum.
+                        nullable: true
+                        type: boolean
+                      urls:
+                        description: Places that data may be downloaded from, as scheme://host[:port][/path].
+                          Any if empty.
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   pvc-single-writer:
                     description: 'A disk that one VM writes to is attached to no other.
                       Default mode: deny.'
@@ -559,9 +596,29 @@ guardrailtenants.guardrails.harvesterhci.io:
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  quota-impact:
+                    description: 'A new overhead ratio or a lower quota leaves running
+                      VMs the room to restart and to migrate. Default mode: warn.'
+                    properties:
+                      mode:
+                        description: One of deny, warn, audit and disabled.
+                        nullable: true
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   vm-cloud-init-password:
                     description: 'Inline cloud-init user data, which every reader
                       of the VM can see, holds no plain password. Default mode: audit.'
+                    properties:
+                      mode:
+                        description: One of deny, warn, audit and disabled.
+                        nullable: true
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  vm-disk-takeover:
+                    description: 'A VM''s templates for new disks name no disk that
+                      exists already. Default mode: warn.'
                     properties:
                       mode:
                         description: One of deny, warn, audit and disabled.
@@ -587,6 +644,33 @@ guardrailtenants.guardrails.harvesterhci.io:
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  vm-hardening:
+                    description: 'A VM uses no option that hides disk errors, takes
+                      memory that it did not ask for, or reaches past its own guest.
+                      Default mode: disabled.'
+                    properties:
+                      allow:
+                        description: 'Checks to leave out: errorPolicy, overcommitGuestOverhead,
+                          downwardMetrics, scsiReservation.'
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      forbidSharedDisks:
+                        description: Refuse a disk that is marked shareable.
+                        nullable: true
+                        type: boolean
+                      mode:
+                        description: One of deny, warn, audit and disabled.
+                        nullable: true
+                        type: string
+                      requireSecureBoot:
+                        description: Refuse a VM that does not boot with EFI and Secure
+                          Boot.
+                        nullable: true
+                        type: boolean
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   vm-host-access:
                     description: 'A VM uses a node''s files and devices, or hook sidecars,
                       only where that is granted. Default mode: disabled.'
@@ -610,6 +694,16 @@ guardrailtenants.guardrails.harvesterhci.io:
                           type: string
                         nullable: true
                         type: array
+                      mode:
+                        description: One of deny, warn, audit and disabled.
+                        nullable: true
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  vm-mac-address:
+                    description: 'No two VMs run with one MAC address on one network.
+                      Default mode: warn.'
+                    properties:
                       mode:
                         description: One of deny, warn, audit and disabled.
                         nullable: true
@@ -680,6 +774,34 @@ guardrailtenants.guardrails.harvesterhci.io:
                           state its reserved memory.
                         nullable: true
                         type: boolean
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  vm-size:
+                    description: 'One VM has no more CPUs, memory and disks than its
+                      tenant allows, and no larger disks. Default mode: disabled.'
+                    properties:
+                      maxCPUs:
+                        description: Most CPUs that a VM may have, or grow to by hotplug.
+                          No limit if 0.
+                        nullable: true
+                        type: integer
+                      maxDiskSize:
+                        description: Largest size of one disk. No limit if unset.
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxDisks:
+                        description: Most disks that a VM may have. No limit if 0.
+                        nullable: true
+                        type: integer
+                      maxMemory:
+                        description: Most memory that a VM may have, or grow to by
+                          hotplug. No limit if unset.
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      mode:
+                        description: One of deny, warn, audit and disabled.
+                        nullable: true
+                        type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   vm-storage-class:

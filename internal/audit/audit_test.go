@@ -104,7 +104,7 @@ func TestPodOnADisk(t *testing.T) {
 	}
 	for claim, want := range map[string]bool{"d": true, "other": false} {
 		configuration := "{tenants: [{name: t, namespaces: [a]}], exceptions: [{rule: pvc-single-writer, tenant: t, reason: r, values: [" + claim + "]}]}"
-		if findings := run(t, configuration, writer+pod("p", "", "false", "Running"), 0).Findings; len(findings) != 1 || (findings[0].Exception != nil) != want {
+		if findings := run(t, configuration, writer+pod("p", "", "false", "Running"), 0).Findings; len(findings) != 1 || findings[0].Excepted != want {
 			t.Errorf("with an exception for PVC %s: got %+v", claim, findings)
 		}
 	}
