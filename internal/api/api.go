@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// KindProfile is the kind that the server writes into each namespace, under ProfileName.
+	// KindProfile is the kind that the server writes into each namespace.
 	KindProfile = "GuardrailProfile"
+	// ProfileName is the name of each namespace's one profile.
 	ProfileName = "effective"
 )
 

@@ -37,7 +37,7 @@ func TestFaultyObjects(t *testing.T) {
 		`spec.name: the tenant's name is the object's`:                   tenant("t", "{name: u, namespaces: [a]}"),
 		`spec.projects[0]: "c-1:p-1" is not a project's ID`:              tenant("t", "{projects: ['c-1:p-1']}"),
 		`spec.maxMode: unknown mode "wran"; did you mean "warn"?`:        tenant("t", "{namespaces: [a], maxMode: wran}"),
-		`spec.rules: unknown rule "vm-netwrok"; did you mean "vm-net`:    tenant("t", "{namespaces: [a], rules: {vm-netwrok: {mode: deny}}}"),
+		`spec.rules: unknown rule "vm-networx"; did you mean "vm-net`:    tenant("t", "{namespaces: [a], rules: {vm-networx: {mode: deny}}}"),
 		`spec.rules: unknown rule "smal"; did you mean "small"?`:         tenant("t", "{namespaces: [a], rules: {smal: {mode: deny}}}"),
 		`spec.rules.vm-network.networks[0]: "lan" has no namespace`:      tenant("t", "{namespaces: [a], rules: {vm-network: {networks: [lan]}}}"),
 		`spec.rules.workload-limits: workload-limits is a CEL policy`:    tenant("t", "{namespaces: [a], rules: {workload-limits: {mode: deny}}}"),

@@ -3,7 +3,7 @@ package object
 // KindDataVolume is judged, and not kept in the store.
 const KindDataVolume Kind = "DataVolume"
 
-// AnnotationClaimAdoption, with the value "true", tells CDI that a DataVolume is meant to take over an existing PVC.
+// AnnotationClaimAdoption tells CDI, if it is "true", that a DataVolume is meant to take over an existing PVC.
 const AnnotationClaimAdoption = "cdi.kubevirt.io/allowClaimAdoption"
 
 // DataVolume makes CDI create a claim of the same name, and fill it.

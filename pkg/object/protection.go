@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// LabelProtected, with the value "true", keeps an object from being deleted.
+	// LabelProtected keeps an object from being deleted, if it is "true".
 	LabelProtected = "guardrails.harvesterhci.io/protected"
 	// AnnotationRemovedPVCs lists the PVCs that Harvester deletes once the VM is deleted.
 	AnnotationRemovedPVCs = "harvesterhci.io/removedPersistentVolumeClaims"

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,7 +65,7 @@ func definition(kind, shortName, description string, spec crd.JSONSchemaProps, c
 		columns = append(columns, text("State", `.status.conditions[?(@.type=="`+api.Ready+`")].reason`),
 			column{Name: "Namespaces", Type: "integer", JSONPath: ".status.namespaceCount"}, text("Warning", ".status.warnings[0]"))
 	}
-	version.AdditionalPrinterColumns = append(columns, column{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"})
+	version.AdditionalPrinterColumns = slices.Concat(columns, []column{{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"}})
 	return crd.CustomResourceDefinitionSpec{
 		Group: config.Group, Scope: scope, Versions: []crd.CustomResourceDefinitionVersion{version},
 		Names: crd.CustomResourceDefinitionNames{
