@@ -97,8 +97,8 @@ func TestOurNamesAreHarvesters(t *testing.T) {
 		"BackendBackingImage":       string(harvesterv1.VMIBackendBackingImage),
 		"BackendCDI":                string(harvesterv1.VMIBackendCDI),
 	}
-	// These came with Harvester 1.6 and 1.7, so the module cannot vouch for them.
-	newer := []string{"AnnotationHotplug", "AnnotationUpgradeImage"}
+	// These came with Harvester 1.6 and 1.7, or belong to vm-import, so the module cannot vouch for them.
+	elsewhere := []string{"AnnotationHotplug", "AnnotationUpgradeImage", "LabelImported"}
 
 	ours := readSource(t, "../../pkg/object/harvester.go")
 	for name, want := range theirs {
@@ -107,7 +107,7 @@ func TestOurNamesAreHarvesters(t *testing.T) {
 		}
 	}
 	for _, name := range ours.scope.Names() {
-		if _, isConstant := ours.scope.Lookup(name).(*types.Const); isConstant && theirs[name] == "" && !slices.Contains(newer, name) {
+		if _, isConstant := ours.scope.Lookup(name).(*types.Const); isConstant && theirs[name] == "" && !slices.Contains(elsewhere, name) {
 			t.Errorf("%s is not compared with Harvester's", name)
 		}
 	}

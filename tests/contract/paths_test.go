@@ -10,7 +10,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	harvesterv1 "github.com/harvester/harvester/pkg/apis/harvesterhci.io/v1beta1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,16 +40,34 @@ var realTypes = map[object.Kind]reflect.Type{
 	object.KindPVC:                 reflect.TypeFor[corev1.PersistentVolumeClaim](),
 	object.KindQuota:               reflect.TypeFor[corev1.ResourceQuota](),
 	object.KindStorageClass:        reflect.TypeFor[storagev1.StorageClass](),
+	object.KindPreference:          reflect.TypeFor[instancetypev1.VirtualMachinePreference](),
+	object.KindClusterPreference:   reflect.TypeFor[instancetypev1.VirtualMachineClusterPreference](),
+	object.KindRevision:            reflect.TypeFor[appsv1.ControllerRevision](),
+	object.KindLimitRange:          reflect.TypeFor[corev1.LimitRange](),
+	object.KindPriorityClass:       reflect.TypeFor[schedulingv1.PriorityClass](),
+	object.KindRuntimeClass:        reflect.TypeFor[nodev1.RuntimeClass](),
+	object.KindNetwork:             reflect.TypeFor[metav1.PartialObjectMetadata](),
 }
+
+// newer are fields of KubeVirt 1.7 that neither the Go module nor our stand-in CRDs have.
+var newer = []string{".spec.preferredArchitecture string"}
 
 // spare are paths that come only of using one Go type in several places. They always stay empty.
 var spare = map[object.Kind][]string{
 	object.KindInstancetype:        spareInInstancetype,
 	object.KindClusterInstancetype: spareInInstancetype,
 	object.KindPod:                 {".spec.volumes[].persistentVolumeClaim.hotpluggable boolean"},
-	object.KindVM:                  {".spec.template.spec.volumes[].ephemeral.persistentVolumeClaim.hotpluggable boolean"},
+	object.KindVM: {
+		".spec.template.spec.volumes[].ephemeral.persistentVolumeClaim.hotpluggable boolean",
+		".spec.template.spec.domain.devices.disks[].disk.reservation boolean",
+		".spec.template.spec.domain.devices.disks[].cdrom.reservation boolean",
+		".status.volumeRequests[].addVolumeOptions.disk.disk.reservation boolean",
+		".status.volumeRequests[].addVolumeOptions.disk.cdrom.reservation boolean",
+	},
 	object.KindVMI: {
 		".spec.volumes[].ephemeral.persistentVolumeClaim.hotpluggable boolean",
+		".spec.domain.devices.disks[].disk.reservation boolean",
+		".spec.domain.devices.disks[].cdrom.reservation boolean",
 		".status.volumeStatus[].persistentVolumeClaimInfo.readOnly boolean",
 		".status.volumeStatus[].persistentVolumeClaimInfo.hotpluggable boolean",
 		".status.migratedVolumes[].sourcePVCInfo.readOnly boolean",
@@ -68,7 +89,7 @@ func TestEveryPathThatWeReadExistsWithItsType(t *testing.T) {
 			if strings.HasSuffix(ours.Resource.Group, "kubevirt.io") {
 				known = append(known, readCRD(t, ours).schema(t, ours).paths("")...)
 			}
-			if unknown := without(pathsOfType("", reflect.TypeOf(ours.New())), append(known, spare[ours.Kind]...)); len(unknown) > 0 {
+			if unknown := without(pathsOfType("", reflect.TypeOf(ours.New())), slices.Concat(known, newer, spare[ours.Kind])); len(unknown) > 0 {
 				t.Errorf("%s has no\n%s", upstream, strings.Join(unknown, "\n"))
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -141,15 +142,18 @@ func inOrder(events []*event) []*event {
 		versions[string(e.result.UID)] = append(versions[string(e.result.UID)], e)
 	}
 	for _, ofOne := range versions {
-		slices.SortStableFunc(ofOne, func(a, b *event) int {
-			return cmp.Compare(object.ParseVersion(a.result.ResourceVersion), object.ParseVersion(b.result.ResourceVersion))
-		})
+		slices.SortStableFunc(ofOne, func(a, b *event) int { return cmp.Compare(a.version(), b.version()) })
 	}
 	for i, e := range events {
 		uid := string(e.result.UID)
 		events[i], versions[uid] = versions[uid][0], versions[uid][1:]
 	}
 	return events
+}
+
+// version puts last a delete that lost the race against another, whose answer has no resourceVersion.
+func (e *event) version() uint64 {
+	return cmp.Or(object.ParseVersion(e.result.ResourceVersion), math.MaxUint64)
 }
 
 // entry describes the event, and notes its result in stored.
