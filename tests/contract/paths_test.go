@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	harvesterv1 "github.com/harvester/harvester/pkg/apis/harvesterhci.io/v1beta1"
+	networkv1 "github.com/k8snetworkplumbingwg/network-attachment-definition-client/pkg/apis/k8s.cni.cncf.io/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -46,7 +47,7 @@ var realTypes = map[object.Kind]reflect.Type{
 	object.KindLimitRange:          reflect.TypeFor[corev1.LimitRange](),
 	object.KindPriorityClass:       reflect.TypeFor[schedulingv1.PriorityClass](),
 	object.KindRuntimeClass:        reflect.TypeFor[nodev1.RuntimeClass](),
-	object.KindNetwork:             reflect.TypeFor[metav1.PartialObjectMetadata](),
+	object.KindNetwork:             reflect.TypeFor[networkv1.NetworkAttachmentDefinition](),
 }
 
 // newer are fields of KubeVirt 1.7 that neither the Go module nor our stand-in CRDs have.
