@@ -206,7 +206,7 @@ ownRuleWebhooks:
     object.?spec.?sourceType.orValue('') == 'restore') &&
     (object.?metadata.?labels != oldObject.?metadata.?labels ||
     object.?metadata.?annotations != oldObject.?metadata.?annotations ||
-    object.?spec.?url != oldObject.?spec.?url || object.?spec.?checksum != oldObject.?spec.?checksum) &&
+    object.?spec != oldObject.?spec) &&
     !(object.?spec.?backend != oldObject.?spec.?backend ||
     object.?spec.?sourceType != oldObject.?spec.?sourceType ||
     (object.?spec.?targetStorageClassName.orValue('') != '' ? object.?spec.?targetStorageClassName.value() :

@@ -38,8 +38,8 @@ type Cluster struct {
 	kubevirt *object.KubeVirtConfiguration
 	// defaultPriority is the PriorityClass of pods that name none, and stateClass the class of TPM and EFI state.
 	defaultPriority, stateClass string
-	// segments has the networks on each VLAN of each bridge.
-	segments map[string][]string
+	// segments has the networks on each VLAN of each bridge. As a pointer it keeps Cluster comparable.
+	segments *map[string][]string
 }
 
 // Class is a storage class.

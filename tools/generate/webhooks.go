@@ -138,7 +138,7 @@ func edited(c *conditions, all []*rules.Rule, kind object.Kind, resource string)
 		}
 		for _, read := range rule.Reads {
 			path := pathIn(resource, read)
-			test := cmp.Or(c.first(wholeObject, rule.ID+" "+path, resource+" "+path), wholeObject.Changed(path))
+			test := cmp.Or(c.first(wholeObject, rule.ID+" "+resource+" "+path, rule.ID+" "+path, resource+" "+path), wholeObject.Changed(path))
 			if path != "" && test != "false" && !slices.Contains(tests, test) {
 				tests = append(tests, test)
 			}

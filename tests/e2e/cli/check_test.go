@@ -38,7 +38,7 @@ func TestCheckNeedsNoCluster(t *testing.T) {
 }
 
 func TestBrokenDocumentCostsOnlyItself(t *testing.T) {
-	broken := edit(t, read(t, shop), "kind: Service", "kind: Service: x")
+	broken := edit(t, read(t, shop), "kind: ConfigMap", "kind: ConfigMap: x")
 	piped(t, broken, "check", "-").expect(t, 2, "error: <stdin>:19: invalid YAML", "<stdin>:36: deny", "1 error in the input")
 }
 
@@ -218,7 +218,7 @@ func TestPolicyCases(t *testing.T) {
 func TestTenantChecksAgainstWhatItMayRead(t *testing.T) {
 	s := sharedSite(t)
 	tenant := kubeconfigOf(t, must.Value(s.Tenant(t.Context(), "shop", nil)))
-	db, report, _ := strings.Cut(read(t, shop), "---\napiVersion: v1\nkind: Service\nmetadata: {name: db, namespace: shop}\n")
+	db, report, _ := strings.Cut(read(t, shop), "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: db, namespace: shop}\n")
 	must.Succeed(t, s.Apply(t.Context(), db))
 	sandbox.Await(t, func(ctx context.Context) error {
 		_, err := s.Dynamic.Resource(api.Resource(api.KindProfile)).Namespace("shop").Get(ctx, api.ProfileName, metav1.GetOptions{})
@@ -261,8 +261,8 @@ func workload(apiVersion, kind, metadata string) string {
 }
 
 func TestObjectGivenTwice(t *testing.T) {
-	first, second := file(t, "kind: Service\napiVersion: v1\nmetadata: {name: a}\n"), "\nkind: Service\napiVersion: v1\nmetadata: {name: a, namespace: default}\n"
-	piped(t, second, "check", first, "-").expect(t, 0, `note: <stdin>:2: Service "a" was already given at `+first+":1")
+	first, second := file(t, "kind: ConfigMap\napiVersion: v1\nmetadata: {name: a}\n"), "\nkind: ConfigMap\napiVersion: v1\nmetadata: {name: a, namespace: default}\n"
+	piped(t, second, "check", first, "-").expect(t, 0, `note: <stdin>:2: ConfigMap "a" was already given at `+first+":1")
 	piped(t, edit(t, second, "default", "other"), "check", first, "-").expect(t, 0).lacks(t, "already given")
 	piped(t, strings.Repeat(workload("batch/v1", "Job", "generateName: a-"), 2), "check", "-").expect(t, 0).lacks(t, "already given")
 }

@@ -16,7 +16,7 @@ spec:
           persistentVolumeClaim: {claimName: data}
 ---
 apiVersion: v1
-kind: Service
+kind: ConfigMap
 metadata: {name: db, namespace: shop}
 ---
 apiVersion: kubevirt.io/v1
