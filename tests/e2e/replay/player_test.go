@@ -89,7 +89,12 @@ func (p *player) admitted(ctx context.Context, w *recording.Write) error {
 
 // refused begins with a dry run, so that a replica whose cache is behind cannot let the write be stored.
 func (p *player) refused(ctx context.Context, w *recording.Write) error {
-	for _, request := range []*rest.Request{p.request(w).Param("dryRun", metav1.DryRunAll), p.request(w)} {
+	dryRun := p.request(w).Param("dryRun", metav1.DryRunAll)
+	if w.Method == http.MethodDelete {
+		// Options in the body would take the place of the parameter.
+		dryRun.Body([]byte{})
+	}
+	for _, request := range []*rest.Request{dryRun, p.request(w)} {
 		if err := request.Do(ctx).Error(); !apierrors.IsInvalid(err) || !recording.Says(err.Error(), w.Refusal) {
 			return fmt.Errorf("want a refusal with %q, got: %w", w.Refusal, err)
 		}

@@ -162,6 +162,9 @@ func (e *event) entry(stored map[string][]byte) (entry Entry, err error) {
 	entry = Entry{At: e.RequestReceivedTimestamp, Write: Write{User: cmp.Or(e.ImpersonatedUser, &e.User).Username, Path: path, Method: http.MethodPost}}
 	key := e.ObjectRef.Resource + "/" + e.name
 	before, after := stored[key], []byte(nil)
+	if e.refused() {
+		entry.Message = e.ResponseStatus.Message
+	}
 	switch {
 	case e.Verb == "delete":
 		if e.result.UID != "" {
@@ -177,7 +180,6 @@ func (e *event) entry(stored map[string][]byte) (entry Entry, err error) {
 		entry.Body, err = trim(e.RequestObject.Raw, "")
 		return entry, err
 	case e.refused():
-		entry.Message = e.ResponseStatus.Message
 		if after, err = e.attempted(before); err != nil {
 			return entry, err
 		}
