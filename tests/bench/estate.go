@@ -75,7 +75,7 @@ func (b *bench) fillEstate(ctx context.Context, m *estateMemory) error {
 	if err := inParallel(ctx, seedClients, m.Namespaces, func(i int) error { return b.addNamespace(ctx, namespace(i)) }); err != nil {
 		return err
 	}
-	err := inParallel(ctx, seedClients, m.VMs, func(i int) error {
+	return inParallel(ctx, seedClients, m.VMs, func(i int) error {
 		vm, err := b.storeVM(ctx, namespace(i))
 		if err != nil {
 			return err
@@ -88,7 +88,6 @@ func (b *bench) fillEstate(ctx context.Context, m *estateMemory) error {
 		}
 		return err
 	})
-	return errors.Join(err, b.awaitQuiet(ctx))
 }
 
 // forceRelist pauses the replica until it must doubt its cache, and waits until it has listed everything again.
