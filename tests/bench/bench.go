@@ -87,7 +87,9 @@ func (b *bench) addNamespace(ctx context.Context, name string) error {
 	err := b.cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{
 		"field.cattle.io/resourceQuota": `{"limit":{"limitsCpu":"1000000","limitsMemory":"900Ti","requestsStorage":"900Ti"}}`,
 	}}})
-	return errors.Join(err, b.cluster.Client.Create(ctx, quota))
+	// Harvester's mutator refuses a VM whose network does not exist.
+	network := "---\n{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {namespace: " + name + ", name: vlan100}, spec: {config: '{}'}}"
+	return errors.Join(err, b.cluster.Client.Create(ctx, quota), b.cluster.Apply(ctx, network))
 }
 
 // storeVM stores a VM and its PVCs.

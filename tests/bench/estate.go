@@ -72,10 +72,7 @@ func (b *bench) measureEstate(ctx context.Context) (err error) {
 func (b *bench) fillEstate(ctx context.Context, m *estateMemory) error {
 	progress("Storing %d VMs with their VMIs and PVCs, and %d pods, in %d namespaces", m.VMs, m.Pods, m.Namespaces)
 	namespace := func(i int) string { return fmt.Sprintf("tenant-%04d", i%m.Namespaces) }
-	if err := inParallel(ctx, seedClients, m.Namespaces, func(i int) error { return b.addNamespace(ctx, namespace(i)) }); err != nil {
-		return err
-	}
-	return inParallel(ctx, seedClients, m.VMs, func(i int) error {
+	store := func(i int) error {
 		vm, err := b.storeVM(ctx, namespace(i))
 		if err != nil {
 			return err
@@ -87,7 +84,16 @@ func (b *bench) fillEstate(ctx context.Context, m *estateMemory) error {
 			err = errors.Join(err, b.seeder.put(ctx, appPod(vm.Namespace, fmt.Sprintf("app-7d9c6b5f48-%d-%d", i, n))))
 		}
 		return err
-	})
+	}
+	if err := errors.Join(b.addNamespace(ctx, namespace(0)), store(0)); err != nil {
+		return err
+	}
+	// Only the first objects need Kubernetes' controllers. Counting every quota would keep a small machine busy for minutes.
+	b.cluster.ControllerManager().Kill()
+	if err := inParallel(ctx, seedClients, m.Namespaces-1, func(i int) error { return b.addNamespace(ctx, namespace(i+1)) }); err != nil {
+		return err
+	}
+	return errors.Join(inParallel(ctx, seedClients, m.VMs-1, func(i int) error { return store(i + 1) }), b.awaitQuiet(ctx))
 }
 
 // forceRelist pauses the replica until it must doubt its cache, and waits until it has listed everything again.

@@ -203,6 +203,9 @@ func (c *Cluster) RestartAPIServerAt(ctx context.Context, index int) error {
 // APIServer returns the first API server's current process.
 func (c *Cluster) APIServer() *Process { return c.plane.apiServers[0].process }
 
+// ControllerManager returns the controller manager's current process.
+func (c *Cluster) ControllerManager() *Process { return c.plane.controllerManager }
+
 // startControllers must follow the CRDs: the garbage collector looks for new kinds only every 30 seconds.
 func (c *Cluster) startControllers(ctx context.Context) (err error) {
 	running := slices.DeleteFunc(slices.Clone(controllers), func(name string) bool { return c.options.KeepOrphans && name == "garbagecollector" })
