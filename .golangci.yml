@@ -14,7 +14,6 @@ linters:
     - gocritic
     - misspell
     - nilnesserr
-    - nolintlint
     - revive
     - unconvert
     - usestdlibvars
@@ -44,12 +43,15 @@ linters:
           deny:
             - {pkg: github.com/harvester-guardrails/harvester-guardrails/internal/testkit, desc: the test kit is for tests}
             - {pkg: kubevirt.io, desc: pkg/object has the fields that are read}
-    nolintlint:
-      require-explanation: true
-      require-specific: true
   exclusions:
     presets:
       - std-error-handling # unchecked Close, Remove and printing
+    # Exclusions go here and not into comments. The linter's cache can name the files of a checkout that is gone,
+    # and then it cannot read their comments.
+    rules:
+      - {path: ledger/ledger\.go, linters: [staticcheck], text: embed} # an option of json/v2
+      - {path: generate/board\.go, linters: [staticcheck], text: NewDashboardBuilder} # its successor needs Grafana 12
+      - {path: object/quantity_test\.go, linters: [gocritic], text: mapKey} # the space is the fault under test
 
 formatters:
   enable:

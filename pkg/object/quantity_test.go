@@ -22,7 +22,7 @@ var quantities = map[object.Quantity]string{
 	"1e64":   "1125899906842624 1125899906842624",
 	"-1":     "is negative",
 	"4GB":    "is not a quantity",
-	" 4Gi":   "is not a quantity", //nolint:gocritic // the space is the fault
+	" 4Gi":   "is not a quantity",
 
 	"1e-999999999":                           "is not a quantity",
 	"1e99999999999999999999":                 "is not a quantity",

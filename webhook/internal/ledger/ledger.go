@@ -27,7 +27,7 @@ type Ledger struct {
 	// Waiters were told to try again because of an entry. They decide who goes first, never what is safe.
 	Waiters []Entry `json:"waiters,omitempty"`
 	// Unknown keeps the fields of a later release.
-	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of json/v2
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // Write identifies an attempt to store an object.
@@ -58,7 +58,7 @@ type Entry struct {
 	// Behind is set on a waiter. It names the requesters that had an entry when it was refused, and have not landed since.
 	Behind []string `json:"behind,omitempty"`
 	// Unknown keeps the fields of a later release.
-	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of json/v2
+	Unknown jsontext.Value `json:",embed"`
 }
 
 func (l *Ledger) raiseFloor(kind object.Kind, version uint64) {
