@@ -62,13 +62,13 @@ func (r *Request) operated(cluster *state.Cluster) rules.Subject {
 
 // withoutCancelledTargets lets a storage migration be cancelled, whatever is wrong with its source.
 func withoutCancelledTargets(stored, now *object.Machine) []object.Disk {
-	disks := stored.Disks
-	for _, source := range stored.Disks {
-		if target := stored.MigrationTarget(source.Claim); target != "" && !now.Holds(target) {
-			disks = slices.DeleteFunc(slices.Clone(disks), func(disk object.Disk) bool { return disk.Claim == target })
-		}
+	before, after, cancelled := stored.Held(), now.Held(), map[string]bool{}
+	for source, target := range stored.MigrationTargets() {
+		_, hadSource := before[source]
+		_, hasTarget := after[target]
+		cancelled[target] = cancelled[target] || hadSource && !hasTarget
 	}
-	return disks
+	return slices.DeleteFunc(slices.Clone(stored.Disks), func(disk object.Disk) bool { return cancelled[disk.Claim] })
 }
 
 // mirrorsVM covers an update of a VM's own instance, to which Harvester copies labels that were judged on the VM.

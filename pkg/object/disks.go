@@ -134,20 +134,19 @@ func (vm *VM) disks(m *Machine) []Disk {
 	return disks
 }
 
-// MigrationTarget returns the claim that a storage migration is moving a disk to, or "".
-func (m *Machine) MigrationTarget(source string) string {
+// MigrationTargets maps each claim that a storage migration is moving to the claim that it is moving to.
+func (m *Machine) MigrationTargets() map[string]string {
+	held, targets := m.Held(), map[string]string{}
 	for _, template := range m.Templates {
-		if target := template.migrationTarget; template.Claim == source && target != source && target != "" && m.Holds(target) {
-			return target
+		if _, ok := held[template.migrationTarget]; ok && template.migrationTarget != template.Claim {
+			targets[template.Claim] = template.migrationTarget
 		}
 	}
-	return ""
+	return targets
 }
 
-// Holds reports whether a claim is among the machine's disks.
-func (m *Machine) Holds(claim string) bool {
-	return slices.ContainsFunc(m.Disks, func(disk Disk) bool { return disk.Claim == claim })
-}
+// Held returns how the machine holds each of its claims.
+func (m *Machine) Held() map[string]Use { return claimsOf(m.Disks) }
 
 // plugged leaves out the claim of a finished memory dump, which stays in a VM's spec but leaves its instance.
 func (m *Machine) plugged(dumping bool) (claims []string) {

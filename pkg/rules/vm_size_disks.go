@@ -47,8 +47,12 @@ func rankDisks(in Input, disks []sizedDisk) []int {
 	kept, taken := map[string]int{}, map[int]bool{}
 	if old := in.Previous.Machine; old != nil && len(disks) > 0 {
 		before, _ := sizeDisks(in, old)
+		present := make(map[string]bool, len(disks))
+		for _, disk := range disks {
+			present[disk.claim] = true
+		}
 		for rank, disk := range before {
-			if disk.claim != "" && slices.ContainsFunc(disks, func(now sizedDisk) bool { return now.claim == disk.claim }) {
+			if disk.claim != "" && present[disk.claim] {
 				kept[disk.claim], taken[rank] = rank, true
 			}
 		}

@@ -95,9 +95,13 @@ func secureBoot(in *Input) ref.Val {
 // For the same reason a storage migration counts as its target from the start.
 func disks(in *Input) ref.Val {
 	list := make([]ref.Val, 0, len(in.Machine.Disks))
+	targets, templates := in.Machine.MigrationTargets(), map[string]*object.ClaimTemplate{}
+	for i, template := range slices.Backward(in.Machine.Templates) {
+		templates[template.Claim] = &in.Machine.Templates[i]
+	}
 	for _, d := range in.Machine.Disks {
-		if !d.Planned && !d.Leaving && !d.Dump && in.Machine.MigrationTarget(d.Claim) == "" {
-			list = append(list, diskType.of(disk{in, d.Claim}))
+		if !d.Planned && !d.Leaving && !d.Dump && targets[d.Claim] == "" {
+			list = append(list, diskType.of(disk{in, d.Claim, cmp.Or(templates[d.Claim], &noTemplate)}))
 		}
 	}
 	return types.NewRefValList(types.DefaultTypeAdapter, list)
@@ -105,8 +109,11 @@ func disks(in *Input) ref.Val {
 
 type disk struct {
 	*Input
-	claim string
+	claim    string
+	template *object.ClaimTemplate
 }
+
+var noTemplate object.ClaimTemplate
 
 var diskType = newRecordType("Disk",
 	field[disk]{"claim", types.StringType, func(d disk) ref.Val { return types.String(d.claim) }},
@@ -124,16 +131,9 @@ func withStorage(get func(disk, object.Storage) ref.Val) func(disk) ref.Val {
 	}
 }
 
-func (d disk) template() object.ClaimTemplate {
-	if i := slices.IndexFunc(d.Machine.Templates, func(t object.ClaimTemplate) bool { return t.Claim == d.claim }); i >= 0 {
-		return d.Machine.Templates[i]
-	}
-	return object.ClaimTemplate{}
-}
-
 // Harvester expands a PVC to the size in its template.
 func diskSize(d disk, storage object.Storage) ref.Val {
-	return types.Int(max(storage.Size, d.template().Size))
+	return types.Int(max(storage.Size, d.template.Size))
 }
 
 // diskClass looks through the class that Harvester generates for an image, as vm-storage-class does.
@@ -154,7 +154,7 @@ func diskImage(d disk, storage object.Storage) ref.Val {
 	if image, generated := d.View.ImageOfClass(storage.Class); generated {
 		return types.String(image.Namespace + "/" + image.Name)
 	}
-	source := d.template().CloneOf
+	source := d.template.CloneOf
 	if _, _, isImage := d.View.Find(object.Ref{Kind: object.KindImage, Namespace: source.Namespace, Name: source.Name}); isImage {
 		return types.String(source.Namespace + "/" + source.Name)
 	}
