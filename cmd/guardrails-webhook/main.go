@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -41,8 +40,7 @@ func main() {
 	}
 
 	if os.Getenv("GOGC") == "" {
-		// The heap is small and nearly all of it is the cache, which every collection has to mark.
-		debug.SetGCPercent(150)
+		go paceCollector()
 	}
 	log := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 	ctrllog.SetLogger(log)

@@ -90,6 +90,19 @@ func (s *Store) Replace(kind object.Kind, records []Record, version uint64) {
 	})
 }
 
+// Reuse returns the stored record in place of one that equals it. Listing a kind again then needs no second copy of it.
+// It compares content, because after an etcd restore one resourceVersion can name two writes.
+func (s *Store) Reuse(record Record) Record {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if ns := s.namespaces[record.key.Namespace]; ns != nil {
+		if stored := ns.records[record.key.Kind][record.key.Name]; stored != nil && reflect.DeepEqual(*stored, record) {
+			return *stored
+		}
+	}
+	return record
+}
+
 // Advance says that nothing of a kind has changed up to a resourceVersion.
 func (s *Store) Advance(kind object.Kind, version uint64) {
 	s.write(func() { s.advance(kind, version) })

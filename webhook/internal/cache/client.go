@@ -124,7 +124,7 @@ func (c *Client) decode(t object.Type, data []byte) object.Object {
 // whole cluster if that is empty, has now. A kind that is not served has no objects.
 func (c *Client) Load(ctx context.Context, store *state.Store, namespace string, kinds ...object.Kind) error {
 	for _, kind := range kinds {
-		records, version, err := c.records(ctx, kind, namespace)
+		records, version, err := c.records(ctx, store, kind, namespace)
 		if err != nil && !errors.Is(err, ErrNotServed) {
 			return err
 		}
@@ -133,8 +133,8 @@ func (c *Client) Load(ctx context.Context, store *state.Store, namespace string,
 	return nil
 }
 
-func (c *Client) records(ctx context.Context, kind object.Kind, namespace string) (records []state.Record, version uint64, err error) {
-	version, err = c.List(ctx, kind.Type(), namespace, func(obj object.Object) { records = append(records, state.Summarize(obj)) })
+func (c *Client) records(ctx context.Context, store *state.Store, kind object.Kind, namespace string) (records []state.Record, version uint64, err error) {
+	version, err = c.List(ctx, kind.Type(), namespace, func(obj object.Object) { records = append(records, store.Reuse(state.Summarize(obj))) })
 	return records, version, err
 }
 

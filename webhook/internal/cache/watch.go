@@ -24,7 +24,7 @@ func WatchSeconds() int64 { return int64(wait.Jitter(12*time.Hour, 1).Seconds())
 
 // follow is the Feed of one kind.
 func (c *Client) follow(ctx context.Context, store *state.Store, kind object.Kind, watching func()) error {
-	records, version, err := c.records(ctx, kind, "")
+	records, version, err := c.records(ctx, store, kind, "")
 	if err == nil || errors.Is(err, ErrNotServed) {
 		store.Replace(kind, records, version)
 	}
