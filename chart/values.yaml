@@ -78,7 +78,11 @@ monitoring:
   serviceMonitor: auto
   # Installs a PrometheusRule. auto means true where its CRD exists, unless serviceMonitor is false.
   alerts: auto
-  # Further labels on those two, for a Prometheus that selects by label. Harvester's does not.
+  # The label namespace of every alert. Empty means the add-on's own. A receiver from Harvester's UI must be in that namespace.
+  alertNamespace: ""
+  # Where your copy of this repository can be browsed, such as https://git.example.com/guardrails/blob/main. Alerts then carry a runbook_url.
+  runbookBaseURL: ""
+  # Further labels on the ServiceMonitor and the PrometheusRule, for a Prometheus that selects by label. Harvester's does not.
   labels: {}
   # Installs the dashboards. auto means true where dashboardNamespace exists; under Argo CD, write true.
   dashboards: auto

@@ -30,7 +30,8 @@ func (c *components) addObservers(ready func() bool) (observers, error) {
 		counters.Decision(d)
 		recorder.Decision(d)
 	}
-	return observers{decision: decision, ledgerEvent: counters.LedgerEvent}, c.addToEveryReplica(recorder)
+	registration := metrics.NewRegistration(ctrlmetrics.Registry, c.clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations())
+	return observers{decision: decision, ledgerEvent: counters.LedgerEvent}, c.addToEveryReplica(recorder, registration)
 }
 
 func (c *components) addAudit() error {

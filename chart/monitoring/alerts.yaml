@@ -17,6 +17,14 @@ groups:
           summary: A guardrail replica is not ready.
           description: It may have lost the API server. Another replica is serving.
           runbook: docs/runbook.md#guardrailsreplicanotready
+      - alert: GuardrailsEnforcementOff
+        expr: max(guardrails_webhooks_registered) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The guardrails are switched off.
+          description: The webhook configuration is gone, so every write is admitted unchecked, although the replicas are ready.
+          runbook: docs/runbook.md#guardrailsenforcementoff
       - alert: GuardrailsUnreachable
         expr: |-
           sum(
@@ -56,7 +64,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Far more requests are denied than usual.
-          description: '{{ $value | printf "%.0f" }} requests were denied in ten minutes.'
+          # The names are no labels, so that a change among the largest does not restart the alert.
+          description: >-
+            {{ $value | printf "%.0f" }} requests were denied in ten minutes.
+            {{- range query `sort_desc(topk(3, sum by (rule, namespace) (increase(guardrails_violations_total{mode="deny"}[10m])) > 0))` }}
+            {{ .Value | printf "%.0f" }} by {{ .Labels.rule }} in namespace {{ .Labels.namespace }}.{{ end }}
           runbook: docs/runbook.md#guardrailsdenialsurge
       - alert: GuardrailsPlatformControllerDenied
         expr: sum by (account) (increase(guardrails_repeated_platform_denials_total[30m])) > 5
@@ -91,11 +103,14 @@ groups:
           description: An object of kind {{ $labels.kind }} is ignored. Its status names the fault.
           runbook: docs/runbook.md#guardrailsobjectignored
       - alert: GuardrailsExceptionExpiring
-        expr: max by (rule, namespace, name) (guardrails_exception_expiry_timestamp_seconds) - time() > 0 < 7 * 86400
+        expr: |-
+          max by (rule, tenant_namespace, name) (
+            label_replace(guardrails_exception_expiry_timestamp_seconds, "tenant_namespace", "$1", "namespace", "(.*)")
+          ) - time() > 0 < 7 * 86400
         labels: {severity: info}
         annotations:
           summary: An exception is about to lapse.
-          description: The exception from {{ $labels.rule }} for {{ $labels.namespace }}/{{ $labels.name }} ends in {{ $value | humanizeDuration }}.
+          description: The exception from {{ $labels.rule }} for {{ $labels.tenant_namespace }}/{{ $labels.name }} ends in {{ $value | humanizeDuration }}.
           runbook: docs/runbook.md#guardrailsexceptionexpiring
       - alert: GuardrailsAuditStale
         expr: |-

@@ -24,7 +24,15 @@ metadata:
   name: harvester-guardrails
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- merge (include "guardrails.labels" . | fromYaml) ($monitoring.labels | default dict) | toYaml | nindent 4 }}
-spec: {{- .Files.Get "monitoring/alerts.yaml" | nindent 2 }}
+{{- $alerts := .Files.Get "monitoring/alerts.yaml" | fromYaml }}
+{{- range $alert := (first $alerts.groups).rules }}
+{{- /* A receiver that was set up in Harvester's UI gets only the alerts of its own namespace. */}}
+{{- $_ := set $alert.labels "namespace" ($monitoring.alertNamespace | default $.Release.Namespace) }}
+{{- with $monitoring.runbookBaseURL }}
+{{- $_ := set $alert.annotations "runbook_url" (printf "%s/%s" (trimSuffix "/" .) $alert.annotations.runbook) }}
+{{- end }}
+{{- end }}
+spec: {{- toYaml $alerts | nindent 2 }}
 {{- end }}
 {{- /*
 The chart's only lookup. No CRD proves that a namespace exists, and a missing one would fail the whole release.

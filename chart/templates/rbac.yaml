@@ -37,11 +37,11 @@ rules:
     resources: [clusterroles]
     resourceNames: [harvester-guardrails]
     verbs: [get]
-  {{- if $selfManaged }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [harvester-guardrails]
-    verbs: [get, list, watch, patch, update]
+    verbs: [get{{ if $selfManaged }}, list, watch, patch, update{{ end }}]
+  {{- if $selfManaged }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [zz-harvester-guardrails]

@@ -42,6 +42,7 @@ type Auditor struct {
 	store       *state.Store
 	report      Report
 	counts      map[Count]int
+	upcoming    map[Count]int
 	unevaluated map[Unevaluated]int
 	withQuota   map[string]bool
 	// lacking names what the upgrade answer needed and did not have.
@@ -55,7 +56,7 @@ func New(cfg *config.Config, store *state.Store, now time.Time) *Auditor {
 	return &Auditor{
 		config: cfg, store: store,
 		report: Report{Time: now, Objects: map[object.Kind]int{}, Findings: []Finding{}, Upgrade: Upgrade{Blockers: []Blocker{}}},
-		counts: map[Count]int{}, unevaluated: map[Unevaluated]int{}, withQuota: map[string]bool{},
+		counts: map[Count]int{}, upcoming: map[Count]int{}, unevaluated: map[Unevaluated]int{}, withQuota: map[string]bool{},
 		lacking: map[string]bool{}, singleReplica: map[object.Ref]bool{},
 	}
 }
@@ -100,7 +101,12 @@ func (a *Auditor) judge(view *state.View, obj object.Object, request *engine.Req
 		}
 	}
 	verdict := engine.Judge(a.config, view, request, a.report.Time)
-	a.Record(SubjectOf(obj, verdict.Tenant), FindingsOf(verdict.Violations))
+	findings := FindingsOf(verdict.Violations)
+	for i, v := range verdict.Violations {
+		findings[i].AfterRollout = v.Severity == rules.Fault && v.Exception == nil &&
+			engine.Profile(a.config, view, request.Namespace()).DeniesAfterRollout(v.Rule)
+	}
+	a.Record(SubjectOf(obj, verdict.Tenant), findings)
 	reasons := map[string]bool{}
 	for _, skipped := range verdict.Unevaluated {
 		if !reasons[skipped.String()] {
@@ -128,7 +134,7 @@ func SubjectOf(obj object.Object, tenant string) Subject {
 func FindingsOf(violations []engine.Violation) []Finding {
 	findings := make([]Finding, len(violations))
 	for i, v := range violations {
-		findings[i] = Finding{Rule: v.Rule, Mode: v.Mode, Field: v.Field, Message: v.String()}
+		findings[i] = Finding{Rule: v.Rule, Mode: v.Mode, Field: v.Field, Message: v.String(), Key: v.Key, Excess: v.Excess}
 		if v.Exception != nil {
 			findings[i].Excepted, findings[i].Reason = true, v.Exception.Reason
 		}
@@ -138,12 +144,16 @@ func FindingsOf(violations []engine.Violation) []Finding {
 
 // Record adds the findings of one object.
 func (a *Auditor) Record(subject Subject, findings []Finding) {
-	var counted []Count
+	var counted, upcoming []Count
 	for _, finding := range findings {
 		key := Count{Tenant: subject.Tenant, Rule: finding.Rule, Mode: finding.Mode, Excepted: finding.Excepted}
 		if !slices.Contains(counted, key) {
 			counted = append(counted, key)
 			a.counts[key]++
+		}
+		if finding.AfterRollout && !slices.Contains(upcoming, key) {
+			upcoming = append(upcoming, key)
+			a.upcoming[key]++
 		}
 		if a.full(len(a.report.Findings)) {
 			a.report.Omitted++
@@ -164,7 +174,7 @@ func (a *Auditor) Report() *Report {
 	report := a.report
 	report.Counts, report.Unevaluated, report.Quotas = []Count{}, []Unevaluated{}, []QuotaUse{}
 	for count, objects := range a.counts {
-		count.Objects = objects
+		count.Objects, count.AfterRollout = objects, a.upcoming[count]
 		report.Counts = append(report.Counts, count)
 	}
 	slices.SortFunc(report.Counts, func(x, y Count) int {

@@ -49,6 +49,11 @@ type Finding struct {
 	// Excepted says that an exception lifts the rule, for Reason.
 	Excepted bool   `json:"excepted,omitempty"`
 	Reason   string `json:"reason,omitempty"`
+	// AfterRollout says that this would be denied once no mode holds the rule back in audit or warn.
+	AfterRollout bool `json:"deniedAfterRollout,omitempty"`
+	// Key names the fault apart from its numbers, and Excess says how bad it is. Both are unset for a CEL policy.
+	Key    string `json:"-"`
+	Excess int64  `json:"-"`
 }
 
 // A Count is the number of a tenant's objects that break a rule.
@@ -58,6 +63,8 @@ type Count struct {
 	Mode     rules.Mode `json:"mode"`
 	Excepted bool       `json:"excepted,omitempty"`
 	Objects  int        `json:"objects"`
+	// AfterRollout is how many of them would be denied once no mode holds the rule back.
+	AfterRollout int `json:"deniedAfterRollout,omitempty"`
 }
 
 // Unevaluated is the number of objects for which a rule lacked state.

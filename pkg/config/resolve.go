@@ -103,6 +103,17 @@ func modeOf(rule *rules.Rule, top, tenant *layer) (mode rules.Mode, from origin)
 	return mode, from
 }
 
+// DeniesAfterRollout reports whether a rule will deny once nothing holds it back in audit or warn. A rule that is
+// switched off does not count, and neither does one that by default only warns, unless it was given deny by name.
+func (p *Profile) DeniesAfterRollout(id string) bool {
+	rule := p.Rule(id)
+	if rule.Rule == nil || rule.Mode == rules.Disabled || rules.Deny.AtMost(rule.Strictest) != rules.Deny {
+		return false
+	}
+	top, tenant := p.layersFor(rule.Rule)
+	return rule.IsOwn() || rule.Default == rules.Deny || rule.Default == rules.Disabled || cmp.Or(tenant.modeFor(id), top.modeFor(id)) == rules.Deny
+}
+
 // origin is a key of a layer. Without a layer, the key is all that there is to say.
 type origin struct {
 	layer *layer

@@ -43,6 +43,10 @@ var alertCases = map[string]struct {
 		firing: []samples{{`guardrails_ready{pod="a"}`: "1+0x5 0+0x15", `guardrails_ready{pod="b"}`: "1+0x20"}},
 		quiet:  []samples{{`guardrails_ready{pod="a"}`: "1+0x15 0+0x5", `guardrails_ready{pod="b"}`: "1+0x20"}, {"guardrails_ready": "0+0x20"}},
 	},
+	"GuardrailsEnforcementOff": {
+		firing: []samples{{`guardrails_webhooks_registered{pod="a"}`: "1+0x15 0+0x5", `guardrails_webhooks_registered{pod="b"}`: "1+0x15 0+0x5"}},
+		quiet:  []samples{{"guardrails_webhooks_registered": "1+0x20"}, {"guardrails_webhooks_registered": "1+0x19 0"}},
+	},
 	"GuardrailsUnreachable": {
 		firing: []samples{{callErrors: "0+1x20"}, {`apiserver_admission_webhook_fail_open_count{name="vms.guardrails.harvesterhci.io"}`: "0+1x20"}},
 		quiet:  []samples{{strings.Replace(callErrors, "calling_webhook_error", "no_error", 1): "0+1x20"}, {callErrors: "0+0x12 9+0x8"}},
@@ -86,17 +90,38 @@ var alertCases = map[string]struct {
 	},
 }
 
+const surgeCase = `- interval: 1m
+  input_series:
+  - {series: '` + denied + `', values: 0+0x75 0+10x15}
+  - {series: 'guardrails_violations_total{mode="deny", rule="vm-quota", namespace="shop"}', values: 0+0x75 0+8x15}
+  - {series: 'guardrails_violations_total{mode="deny", rule="vm-size", namespace="lab"}', values: 0+0x75 0+2x15}
+  - {series: 'guardrails_violations_total{mode="warn", rule="vm-size", namespace="web"}', values: 0+0x75 0+9x15}
+  alert_rule_test:
+  - alertname: GuardrailsDenialSurge
+    eval_time: 90m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: oncall}
+      exp_annotations:
+        summary: Far more requests are denied than usual.
+        description: 100 requests were denied in ten minutes. 80 by vm-quota in namespace shop. 20 by vm-size in namespace lab.
+        runbook: docs/runbook.md#guardrailsdenialsurge
+        runbook_url: https://git.example.com/main/docs/runbook.md#guardrailsdenialsurge
+`
+
 type ruleFile struct {
 	Groups []struct {
 		Rules []struct {
 			Alert       string
-			Annotations struct{ Runbook string }
+			Annotations struct {
+				Runbook    string
+				RunbookURL string `json:"runbook_url"`
+			}
 		}
 	}
 }
 
 func TestAlerts(t *testing.T) {
-	spec := get[struct{ Spec json.RawMessage }](t, render(t, "monitoring: {alerts: true}"), "PrometheusRule").Spec
+	spec := get[struct{ Spec json.RawMessage }](t, render(t, "monitoring: {alerts: true, alertNamespace: oncall, runbookBaseURL: 'https://git.example.com/main/'}"), "PrometheusRule").Spec
 	var file ruleFile
 	must.Succeed(t, json.Unmarshal(spec, &file))
 	runbook, err := os.ReadFile("../../docs/runbook.md")
@@ -110,6 +135,7 @@ func TestAlerts(t *testing.T) {
 			t.Errorf("%s needs a case that fires and one that stays quiet", rule.Alert)
 		}
 		equal(t, "runbook of "+rule.Alert, rule.Annotations.Runbook, "docs/runbook.md#"+strings.ToLower(rule.Alert))
+		equal(t, "runbook_url of "+rule.Alert, rule.Annotations.RunbookURL, "https://git.example.com/main/"+rule.Annotations.Runbook)
 		if !strings.Contains(string(runbook), "\n### "+rule.Alert+"\n") {
 			t.Errorf("%s has no entry in the runbook", rule.Alert)
 		}
@@ -123,7 +149,7 @@ func TestAlerts(t *testing.T) {
 
 	dir := t.TempDir()
 	must.Succeed(t, os.WriteFile(filepath.Join(dir, "alerts.json"), spec, 0o600))
-	must.Succeed(t, os.WriteFile(filepath.Join(dir, "suite.yaml"), []byte(suite), 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "suite.yaml"), []byte(suite+surgeCase), 0o600))
 	promtool, err := tools.Prometheus.Path(t.Context(), "promtool")
 	must.Succeed(t, err)
 	for _, args := range [][]string{{"check", "rules", "alerts.json"}, {"test", "rules", "suite.yaml"}} {
@@ -140,6 +166,6 @@ func promtoolCase(alert string, input samples, minute, firing int) string {
 	for series, values := range input {
 		text += fmt.Sprintf("  - {series: %q, values: %q}\n", series, values)
 	}
-	expr := fmt.Sprintf(`count(ALERTS{alertname=%q, alertstate="firing"}) or vector(0)`, alert)
+	expr := fmt.Sprintf(`count(ALERTS{alertname=%q, alertstate="firing", namespace="oncall"}) or vector(0)`, alert)
 	return text + fmt.Sprintf("  promql_expr_test:\n  - {expr: %q, eval_time: %dm, exp_samples: [{labels: '{}', value: %d}]}\n", expr, minute, firing)
 }

@@ -157,7 +157,7 @@ func TestCertificateProviders(t *testing.T) {
 			t.Errorf("arguments %q do not name the mount", container.Args)
 		}
 		for _, rule := range slices.Concat(get[rbacv1.Role](t, objects, "Role").Rules, get[rbacv1.ClusterRole](t, objects, "ClusterRole").Rules) {
-			if slices.Contains(rule.Resources, "secrets") || slices.Contains(rule.APIGroups, "admissionregistration.k8s.io") {
+			if slices.Contains(rule.Resources, "secrets") || slices.Contains(rule.APIGroups, "admissionregistration.k8s.io") && !slices.Equal(rule.Verbs, []string{"get"}) {
 				t.Errorf("the server keeps a right it does not need: %v", rule)
 			}
 		}

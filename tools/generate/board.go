@@ -11,6 +11,7 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 	"github.com/grafana/grafana-foundation-sdk/go/prometheus"
 	"github.com/grafana/grafana-foundation-sdk/go/stat"
+	"github.com/grafana/grafana-foundation-sdk/go/table"
 	"github.com/grafana/grafana-foundation-sdk/go/timeseries"
 )
 
@@ -90,13 +91,25 @@ func graph(p panel) cog.Builder[dashboard.Panel] {
 		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending))
 }
 
+// listing is a table with a column for each label of its one query. Its legend names the column of the values.
+func listing(p panel) cog.Builder[dashboard.Panel] {
+	type organize struct {
+		Exclude map[string]bool   `json:"excludeByName"`
+		Rename  map[string]string `json:"renameByName"`
+	}
+	q := p.queries[0]
+	return table.NewPanelBuilder().Height(8).Unit(p.unit).NoValue("None").
+		WithTarget(prometheus.NewDataqueryBuilder().RefId("A").Expr(q.expr).Instant().Format(prometheus.PromQueryFormatTable)).
+		WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: organize{map[string]bool{"Time": true}, map[string]string{"Value": q.legend}}})
+}
+
 // placed is a finished panel, for a dashboard's builder to lay out.
 type placed dashboard.Panel
 
 func (p placed) Build() (dashboard.Panel, error) { return dashboard.Panel(p), nil }
 
 func (b board) render() ([]byte, error) {
-	//nolint:staticcheck // The newer dashboard schema needs Grafana 12, and Harvester up to 1.7 has 11.
+	// The newer dashboard schema needs Grafana 12, and Harvester up to 1.7 has 11.
 	builder := dashboard.NewDashboardBuilder(b.title).Uid(b.uid).Tags([]string{boardTag}).
 		Time("now-6h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		Link(dashboard.NewDashboardLinkBuilder("Guardrails").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{boardTag}).KeepTime(true)).

@@ -53,6 +53,7 @@ func violationsBoard() board {
 	}
 	// For a moment after a change of leader, two replicas' results can be visible.
 	const stored = `max by (rule, tenant, mode) (guardrails_audit_violating_objects{mode=~%q})`
+	const upcoming = `max by (tenant, rule) (guardrails_audit_denied_after_rollout_objects)`
 	storedIn := func(modes string) string { return fmt.Sprintf(stored, modes) }
 	namespaces := dashboard.NewQueryVariableBuilder("namespace").Label("Namespace").Datasource(datasource).
 		Query(dashboard.StringOrMap{String: new("label_values(guardrails_violations_total, namespace)")}).
@@ -73,6 +74,9 @@ func violationsBoard() board {
 			ranking("By tenant", "Violations in any mode.", namingNoTenant(totalBy("tenant", all)), "{{tenant}}"),
 			ranking("By namespace", "Violations in any mode. _other stands for the namespaces past the 500th.", totalBy("namespace", all), "{{namespace}}"),
 		}, {
+			{draw: listing, title: "Who is refused by what", unit: "short",
+				description: "The 100 most frequent. An action in Harvester's UI, such as a start, arrives under a platform account.",
+				queries:     []query{{"sort_desc(topk(100, " + totalBy("user, namespace, rule", `guardrails_denials_total{namespace=~"$namespace"}`) + " > 0))", "denials"}}},
 			ranking("Would be denied", "Violations that were admitted only because their rule is in mode warn or audit.",
 				totalBy("namespace, rule, mode", violations("warn|audit")), "{{namespace}}: {{rule}} ({{mode}})"),
 		}}},
@@ -90,11 +94,17 @@ func violationsBoard() board {
 		{"Stored objects at the last audit, in all namespaces", [][]panel{{
 			count("Would be denied today", "Stored objects that break a rule in mode deny, once for each rule.",
 				"sum("+storedIn("deny")+") or 0 * max(guardrails_audit_last_success_timestamp_seconds)"),
+			count("Would be denied after the roll-out", "The same, once no rule is held back in audit or warn.",
+				"sum("+upcoming+") or 0 * max(guardrails_audit_last_success_timestamp_seconds)"),
+		}, {
 			count("VMs that cannot migrate", "Running VMs that would hold up the drain of their node.", "max(guardrails_audit_unmigratable_vms)"),
 			count("Quota limits exceeded", "Counting VMs whose pods and claims do not exist yet.", "max(guardrails_audit_exceeded_quota_limits)"),
 			{draw: figure, title: "Age of the audit", description: "Time since the last audit finished.", unit: "s",
 				queries: []query{{expr: "time() - max(guardrails_audit_last_success_timestamp_seconds)"}}},
 		}, {
+			{draw: listing, title: "After the roll-out, by tenant", unit: "short",
+				description: "Stored objects that would be denied if they were created once no rule is held back in audit or warn.",
+				queries:     []query{{"sort_desc(" + namingNoTenant(upcoming) + ")", "objects"}}},
 			ranking("Stored, by rule", "Objects that break a rule. CEL policies are not audited here.", "sum by (rule, mode) ("+storedIn(".+")+")", "{{rule}} ({{mode}})"),
 			ranking("Stored, by tenant", "Objects that break a rule and have no exception, once for each rule.",
 				namingNoTenant("sum by (tenant) ("+storedIn("deny|warn|audit")+")"), "{{tenant}}"),
@@ -121,6 +131,9 @@ func healthBoard() board {
 				queries: []query{{expr: "sum(1 - guardrails_cache_synced)"}}},
 			{draw: figure, title: "Configuration rejected", description: "While it is, the last good one stays in force.", unit: "bool_yes_no", alarm: 1,
 				queries: []query{{expr: "max(guardrails_config_rejected)"}}},
+		}, {
+			{draw: figure, title: "Enforcement is off", description: "The webhook configuration is gone, as after the emergency command.", unit: "bool_yes_no", alarm: 1,
+				queries: []query{{expr: "1 - max(guardrails_webhooks_registered)"}}},
 			{draw: figure, title: "Certificate expires in", description: "The earliest among the replicas.", unit: "s",
 				queries: []query{{expr: "min(guardrails_certificate_expiry_timestamp_seconds) - time()"}}},
 		}, {

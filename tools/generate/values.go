@@ -41,6 +41,8 @@ func refinements() map[string]*schema {
 		}](),
 		"monitoring.serviceMonitor":     automatic(),
 		"monitoring.alerts":             automatic(),
+		"monitoring.alertNamespace":     matching(`^$|` + labelPattern),
+		"monitoring.runbookBaseURL":     matching(`^(https?://[^\s{}]+)?$`),
 		"monitoring.labels":             schemaFor[map[string]string](),
 		"monitoring.dashboards":         automatic(),
 		"monitoring.dashboardNamespace": matching(labelPattern),

@@ -28,6 +28,11 @@ func (s *site) testAuditGauges(t *testing.T) {
 		"mode=deny": 1, "mode=warn": 1, "mode=excepted": 1, "mode=warn,tenant=trial": 3, "mode=audit,tenant=quiet": 2,
 	})
 	s.await(t, s.panels["Would be denied today"][0], values{"": 1})
+	// The advice is left out, and so is the object under an exception.
+	s.await(t, s.panels["Would be denied after the roll-out"][0], values{"": 6})
+	s.await(t, s.panels["After the roll-out, by tenant"][0], values{
+		"rule=vm-grace-period,tenant=(no tenant)": 1, "rule=vm-grace-period,tenant=trial": 3, "rule=vm-grace-period,tenant=quiet": 2,
+	})
 	s.await(t, "sum(guardrails_audit_failures_total)", values{"": 0})
 }
 

@@ -58,6 +58,7 @@ func TestMonitoring(t *testing.T) {
 		{"series of later namespaces start at zero", s.testZeros},
 		{"totals equal what was sent", s.testTotals},
 		{"findings become Events", s.testEvents},
+		{"denials become Events that name the user", s.testDenialEvents},
 		{"findings reach the API server's audit log", func(t *testing.T) { testAuditLog(t, auditLog) }},
 		{"the audit counts stored objects", s.testAuditGauges},
 		{"every panel has data", s.testPanels},
@@ -66,6 +67,7 @@ func TestMonitoring(t *testing.T) {
 		{"objects and own rules reach the panels", s.testObjects},
 		{"a rejected configuration raises its alert", s.testRejectedConfiguration},
 		{"a replica that loses the lease goes on serving", s.testLostLease},
+		{"switching enforcement off raises its alert", s.testEnforcementOff},
 	} {
 		if !t.Run(step.name, step.run) {
 			return
@@ -160,6 +162,10 @@ func (s *site) testTotals(t *testing.T) {
 		"By tenant":       {"tenant=(no tenant)": 7, "tenant=trial": 3, "tenant=quiet": 2},
 		"By namespace":    {"namespace=strict": 6, "namespace=sudden": 1, "namespace=warned": 3, "namespace=audited": 2},
 		"Would be denied": {"mode=warn,namespace=warned,rule=vm-grace-period": 3, "mode=audit,namespace=audited,rule=vm-grace-period": 2},
+		"Who is refused by what": {
+			"namespace=strict,rule=vm-grace-period,user=" + sandbox.KubeVirtController.Username(): 5,
+			"namespace=strict,rule=pvc-single-writer,user=admin":                                  1, "namespace=sudden,rule=vm-grace-period,user=admin": 1,
+		},
 		"Exceptions used": {"rule=vm-grace-period": 1},
 		"Advice":          {"rule=vm-grace-period": 1},
 		"Ready replicas":  {"": 2},
@@ -178,9 +184,8 @@ func (s *site) testEvents(t *testing.T) {
 	}
 	sandbox.Await(t, func(ctx context.Context) error {
 		var got []string
-		for _, event := range must.Value(s.Clientset.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "source=" + sandbox.Name})).Items {
+		for _, event := range must.Value(s.Clientset.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "reason!=GuardrailDenied,source=" + sandbox.Name})).Items {
 			ref := event.InvolvedObject
-
 			vm := build.VM("", "").Obj()
 			if err := s.Client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, vm); err != nil {
 				return err
@@ -195,7 +200,30 @@ func (s *site) testEvents(t *testing.T) {
 		}
 		return nil
 	})
+}
 
+func (s *site) testDenialEvents(t *testing.T) {
+	want := []string{
+		`strict/rival 1 CREATE by "admin" was denied: [pvc-single-writer] `,
+		fmt.Sprintf("strict/stuck 5 CREATE by %q was denied: %s", sandbox.KubeVirtController.Username(), slowMessage),
+		`sudden/vm 1 CREATE by "admin" was denied: ` + slowMessage,
+	}
+	sandbox.Await(t, func(ctx context.Context) error {
+		var got []string
+		for _, event := range must.Value(s.Clientset.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "reason=GuardrailDenied"})).Items {
+			got = append(got, fmt.Sprintf("%s/%s %d %s", event.Namespace, event.InvolvedObject.Name, event.Count, event.Message))
+		}
+		if slices.Sort(got); !slices.EqualFunc(got, want, strings.HasPrefix) {
+			return fmt.Errorf("got Events %q, want %q", got, want)
+		}
+		return nil
+	})
+}
+
+func (s *site) testEnforcementOff(t *testing.T) {
+	s.await(t, s.panels["Enforcement is off"][0], values{"": 0})
+	must.Succeed(t, s.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(t.Context(), sandbox.Name, metav1.DeleteOptions{}))
+	s.await(t, `count by (namespace) (ALERTS{alertname="GuardrailsEnforcementOff"})`, values{"namespace=" + sandbox.Namespace: 1})
 }
 
 func (s *site) testPanels(t *testing.T) {
@@ -209,7 +237,6 @@ func (s *site) testPanels(t *testing.T) {
 		}
 		return nil
 	})
-
 }
 
 // testDocumented also shows that the alerts, whose own tests make their series up, use names that exist.

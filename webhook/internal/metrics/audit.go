@@ -16,6 +16,7 @@ var (
 	durationDesc     = describe("guardrails_audit_duration_seconds", "How long the last audit took.")
 	checkedDesc      = describe("guardrails_audit_checked_objects", "Objects that the last audit read.", "kind")
 	violatingDesc    = describe("guardrails_audit_violating_objects", "Stored objects that break a rule.", "rule", "tenant", "mode")
+	upcomingDesc     = describe("guardrails_audit_denied_after_rollout_objects", "Stored objects that would be denied once no mode holds the rule back.", "rule", "tenant")
 	omittedDesc      = describe("guardrails_audit_omitted_findings", "Findings that are counted but are in no report.")
 	unmigratableDesc = describe("guardrails_audit_unmigratable_vms", "Running VMs that cannot be moved off their node.")
 	exceededDesc     = describe("guardrails_audit_exceeded_quota_limits", "Limits of ResourceQuotas that are exceeded.")
@@ -50,8 +51,11 @@ func (a *Audit) Finished(report *audit.Report) {
 	for _, kind := range audit.Kinds() {
 		results = append(results, gauge(checkedDesc, report.Objects[kind], string(kind)))
 	}
-	violating := map[series]int{}
+	violating, upcoming := map[series]int{}, map[series]int{}
 	for _, count := range report.Counts {
+		if count.AfterRollout > 0 {
+			upcoming[series{rule: count.Rule, tenant: count.Tenant}] += count.AfterRollout
+		}
 		if count.Excepted {
 			count.Mode = "excepted"
 		}
@@ -59,6 +63,9 @@ func (a *Audit) Finished(report *audit.Report) {
 	}
 	for s, objects := range violating {
 		results = append(results, gauge(violatingDesc, objects, s.rule, s.tenant, string(s.mode)))
+	}
+	for s, objects := range upcoming {
+		results = append(results, gauge(upcomingDesc, objects, s.rule, s.tenant))
 	}
 	a.last.Store(&results)
 }
@@ -72,7 +79,7 @@ func (a *Audit) Resigned() { a.last.Store(nil) }
 // Describe implements prometheus.Collector.
 func (*Audit) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		intervalDesc, failuresDesc, successDesc, durationDesc, checkedDesc, violatingDesc, omittedDesc, unmigratableDesc, exceededDesc,
+		intervalDesc, failuresDesc, successDesc, durationDesc, checkedDesc, violatingDesc, upcomingDesc, omittedDesc, unmigratableDesc, exceededDesc,
 	} {
 		descs <- desc
 	}

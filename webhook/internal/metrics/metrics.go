@@ -22,6 +22,7 @@ type Metrics struct {
 
 	duration   *prometheus.HistogramVec
 	violations *violations
+	denials    *denials
 	platform   *platformDenials
 }
 
@@ -41,6 +42,7 @@ func New(registry prometheus.Registerer, replica Replica) *Metrics {
 			Name: "guardrails_request_duration_seconds", Help: "Time from a decoded request to its verdict.", Buckets: latencyBuckets,
 		}, []string{"reserved"}),
 		violations: newViolations(replica),
+		denials:    newDenials(counter("guardrails_denials_total", "Denied requests by caller, once for each rule.", "user", "namespace", "rule")),
 		platform: newPlatformDenials(replica.KubeVirtNamespace, counter("guardrails_repeated_platform_denials_total",
 			"Denials of a platform account that had lately been denied the same object twice.", "account")),
 	}
@@ -112,6 +114,9 @@ func (m *Metrics) countFindings(d admission.Decision) {
 			m.exceptions.WithLabelValues(v.Rule).Inc()
 		case fault:
 			m.violations.add(series{rule: v.Rule, namespace: d.Object.Namespace, tenant: d.Verdict.Tenant, mode: v.Mode})
+			if v.Mode == rules.Deny {
+				m.denials.add(denial{user: d.User, namespace: d.Object.Namespace, rule: v.Rule})
+			}
 		case !excepted:
 			m.advice.WithLabelValues(v.Rule).Inc()
 		}

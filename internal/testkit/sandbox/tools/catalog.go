@@ -22,7 +22,7 @@ var (
 	GolangciLint = golangciLint("2.12.2")
 )
 
-// Kubernetes returns kube-apiserver, kube-controller-manager and kubectl in one of the tested versions.
+// Kubernetes returns kube-apiserver, kube-controller-manager, kube-scheduler and kubectl in one of the tested versions.
 // An empty version means the one in KubernetesEnv, or else the newest.
 func Kubernetes(version string) (Tool, error) {
 	if version == "" {
@@ -39,7 +39,7 @@ func Kubernetes(version string) (Tool, error) {
 func kubernetes(version string) Tool {
 	tool := Tool{
 		name: "kubernetes", version: version,
-		programs:      []string{"kube-apiserver", "kube-controller-manager", "kubectl"},
+		programs:      []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"},
 		condaPackages: []string{"kubernetes-server", "kubernetes-client"},
 	}
 	for _, program := range tool.programs {
