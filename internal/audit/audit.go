@@ -134,7 +134,7 @@ func SubjectOf(obj object.Object, tenant string) Subject {
 func FindingsOf(violations []engine.Violation) []Finding {
 	findings := make([]Finding, len(violations))
 	for i, v := range violations {
-		findings[i] = Finding{Rule: v.Rule, Mode: v.Mode, Field: v.Field, Message: v.String(), Key: v.Key, Excess: v.Excess}
+		findings[i] = Finding{Rule: v.Rule, Mode: v.Mode, Field: v.Field, Message: v.String(), Value: v.Value, Key: v.Key, Excess: v.Excess}
 		if v.Exception != nil {
 			findings[i].Excepted, findings[i].Reason = true, v.Exception.Reason
 		}
@@ -198,7 +198,7 @@ func (a *Auditor) Report() *Report {
 				report.Quotas = append(report.Quotas, QuotaUse{
 					Tenant: tenant, Namespace: namespace, Quota: line.Quota, Resource: line.Resource,
 					Used: line.Format(line.Used), Hard: line.Format(line.Hard), Percent: percent(line.Used, line.Hard),
-					Exceeded: line.Used > line.Hard,
+					Exceeded: line.Used > line.Hard, Line: line,
 				})
 			}
 		})

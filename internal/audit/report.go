@@ -6,11 +6,14 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
 // A Report is the outcome of an audit. Its JSON form is the output of `guardrails audit -o json`.
 type Report struct {
 	Time time.Time `json:"time"`
+	// Source is for the caller to set.
+	Source Source `json:"source,omitzero"`
 	// Objects counts what was audited.
 	Objects  map[object.Kind]int `json:"objects"`
 	Counts   []Count             `json:"counts"`
@@ -22,6 +25,18 @@ type Report struct {
 	Upgrade     Upgrade       `json:"upgrade"`
 	// Incomplete is for the caller to say what could not be read.
 	Incomplete []string `json:"incomplete,omitempty"`
+}
+
+// Source says what a report is about.
+type Source struct {
+	// Cluster is a context with its server, or the files of a dump.
+	Cluster       string `json:"cluster"`
+	Configuration string `json:"configuration"`
+	// Preview says that files took the place of the installed configuration.
+	Preview bool `json:"preview,omitempty"`
+	// Tenant and Namespace are set if the report covers only that one.
+	Tenant    string `json:"tenant,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // Denied reports whether something exists that would be denied if it were created now.
@@ -46,6 +61,8 @@ type Finding struct {
 	Mode    rules.Mode `json:"mode"`
 	Field   string     `json:"field,omitempty"`
 	Message string     `json:"message"`
+	// Value is the network, PVC, class, device or image that the finding is about, if there is one.
+	Value string `json:"value,omitempty"`
 	// Excepted says that an exception lifts the rule, for Reason.
 	Excepted bool   `json:"excepted,omitempty"`
 	Reason   string `json:"reason,omitempty"`
@@ -84,6 +101,8 @@ type QuotaUse struct {
 	Hard      string `json:"hard"`
 	Percent   int    `json:"percent"`
 	Exceeded  bool   `json:"exceeded"`
+	// Line has the amounts as numbers.
+	Line state.Line `json:"-"`
 }
 
 // Upgrade says which running VMs and volumes are in the way of an upgrade.

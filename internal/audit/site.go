@@ -86,9 +86,9 @@ func (s *Site) addVolume(data []byte) error {
 	return nil
 }
 
-// Only forgets the volumes of other namespaces.
-func (s *Site) Only(namespace string) {
-	maps.DeleteFunc(s.replicas, func(pvc object.Ref, _ int) bool { return pvc.Namespace != namespace })
+// Only forgets the volumes of the namespaces that are not wanted.
+func (s *Site) Only(wanted func(namespace string) bool) {
+	maps.DeleteFunc(s.replicas, func(pvc object.Ref, _ int) bool { return !wanted(pvc.Namespace) })
 }
 
 // hasTarget reports whether a schedulable node other than the present one satisfies a required node affinity.

@@ -21,6 +21,9 @@ var vmMigratable = &Rule{
 	checker:  onMachines(counted(checkMigratable)),
 }
 
+// StallsMaintenance ends the problem in most findings of vm-migratable. A report about maintenance can leave it out.
+const StallsMaintenance = ", which stalls node maintenance and upgrades"
+
 const hostnameLabel = "kubernetes.io/hostname"
 
 // obstacles collects what ties a machine to its node.
@@ -32,7 +35,7 @@ type obstacles struct {
 
 func (o *obstacles) add(field, key, what, remedy string) {
 	o.findings = append(o.findings, Finding{
-		Field: field, Key: key, Problem: what + " keeps the VM from migrating, which stalls node maintenance and upgrades",
+		Field: field, Key: key, Problem: what + " keeps the VM from migrating" + StallsMaintenance,
 		Remedy: remedy,
 	})
 }

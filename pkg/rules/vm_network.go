@@ -8,6 +8,7 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/internal/wildcard"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
 var vmNetwork = &Rule{
@@ -30,6 +31,11 @@ var infrastructureNetworks = []string{
 	object.SystemNamespace + "/storagenetwork-*",
 	object.SystemNamespace + "/vm-migration-network-*",
 	object.SystemNamespace + "/rwx-network-*",
+}
+
+// IsInfrastructureNetwork reports whether a namespace/name carries the cluster's storage or migration traffic.
+func IsInfrastructureNetwork(cluster *state.Cluster, network string) bool {
+	return wildcard.MatchAny(infrastructureNetworks, network) || network == cluster.MigrationNetwork
 }
 
 // multusNamespace is where Multus looks for a default network that names no namespace.
@@ -79,7 +85,7 @@ func checkNetwork(in Input, m *object.Machine, s *networkSettings) []Finding {
 
 func judgeNetwork(in Input, m *object.Machine, s *networkSettings, field, network string) []Finding {
 	finding := Finding{Field: field, Key: network, Value: network, Remedy: "use a network of this namespace"}
-	if wildcard.MatchAny(infrastructureNetworks, network) || network == in.Cluster().MigrationNetwork {
+	if IsInfrastructureNetwork(in.Cluster(), network) {
 		finding.Problem = fmt.Sprintf("network %s carries the cluster's storage or migration traffic", quote(network))
 		return []Finding{finding}
 	}

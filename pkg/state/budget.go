@@ -48,6 +48,18 @@ func (l Line) Format(amount int64) string {
 	return strconv.FormatInt(amount, 10)
 }
 
+// Brief writes an amount for a report, where the order of magnitude matters more than the last digit.
+func (l Line) Brief(amount int64) string {
+	if l.IsCPU() {
+		return strconv.FormatFloat(float64(amount)/1000, 'f', -1, 64)
+	}
+	exact := l.Format(amount)
+	if !strings.HasSuffix(exact, "Mi") || amount < object.Gi {
+		return exact
+	}
+	return strconv.FormatFloat(float64(amount)/float64(object.Gi), 'f', 1, 64) + "Gi"
+}
+
 // Usage lists the namespace's quota bounds, by quota and resource.
 func (v *View) Usage() []Line { return v.lines(v.newSheet()) }
 

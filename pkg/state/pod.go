@@ -46,7 +46,7 @@ func (s *service) lacksAny(claims []string) bool {
 
 func summarizePod(obj *object.Pod) *pod {
 	p := &pod{scope: scopeOf(&obj.Spec.Scheduling), serves: serviceOf(obj)}
-	resources := podResources(obj)
+	resources := PodResources(obj)
 	p.scope.Terminating = obj.Spec.ActiveDeadlineSeconds != nil
 	p.scope.BestEffort = resources["requests.cpu"]+resources["requests.memory"]+resources["limits.cpu"]+resources["limits.memory"] == 0
 	for i, resource := range commonResources {
@@ -120,9 +120,9 @@ func (p *pod) charge(role string) Charge {
 	return Charge{Role: role, Scope: p.scope, Resources: resources}
 }
 
-// podResources is Kubernetes' sum: the containers and sidecars, or the
-// hungriest init container, plus the runtime's overhead.
-func podResources(obj *object.Pod) map[string]int64 {
+// PodResources is Kubernetes' sum: the containers and sidecars, or the
+// hungriest init container, plus the runtime's overhead. Its keys and units are those of a Charge.
+func PodResources(obj *object.Pod) map[string]int64 {
 	total, peak := map[string]int64{"pods": 1}, map[string]int64{}
 	for _, container := range obj.Spec.InitContainers {
 		for resource, value := range resourcesOf(container.Resources) {

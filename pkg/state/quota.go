@@ -32,6 +32,8 @@ type quota struct {
 	demands []string
 	// ranchers marks the quota that Rancher derives from the namespace's annotation.
 	ranchers bool
+	// noLoans says that Harvester is told not to raise it for migrations.
+	noLoans bool
 }
 
 type bound struct {
@@ -46,6 +48,7 @@ type bound struct {
 func summarizeQuota(obj *object.Quota) *quota {
 	q := &quota{name: obj.Name, scopes: slices.Clone(obj.Spec.ScopeSelector.MatchExpressions)}
 	q.ranchers = obj.Labels["resourcequota.management.cattle.io/default-resource-quota"] == "true"
+	q.noLoans = obj.Annotations["harvesterhci.io/skipResourceQuotaAutoScaling"] == "true"
 	for _, scope := range obj.Spec.Scopes {
 		q.scopes = append(q.scopes, object.ScopeRequirement{ScopeName: scope, Operator: "Exists"})
 	}

@@ -60,7 +60,7 @@ func (v *View) shortfalls(ns namespace, cluster *Cluster) (found []Shortfall) {
 		for _, b := range account.bounds {
 			s := Shortfall{Line: lines[0], Namespace: ns.name}
 			lines = lines[1:]
-			lends := account.ranchers && !cluster.PlainKubeVirt && (b.resource == "limits.cpu" || b.resource == "limits.memory")
+			lends := account.lends(&b, cluster)
 			var charged bool
 			for name, charges := range running {
 				amount := charges.under(account.quota, &b)

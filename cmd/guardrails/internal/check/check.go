@@ -4,7 +4,9 @@ package check
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -13,12 +15,12 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/policy"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/repository"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/snapshot"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/vmbuilder"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
-	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
-	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
 // A request is the creation or update that applying a manifest would be.
@@ -45,43 +47,86 @@ func (r request) judged() bool {
 	return r.Judged() || r.oldTyped() != nil && rules.Judged(r.Typed.Kind(), rules.Update)
 }
 
-// Run judges manifests as if they were applied in order, after the namespaces, quotas, PVCs and classes among
+// Run judges each deployment by itself. The namespaces, quotas, PVCs and classes among the plain manifests count for all.
+func Run(ctx context.Context, s *snapshot.Snapshot, contents *repository.Contents, now time.Time) (*Report, error) {
+	c := &checker{Snapshot: s, now: now, report: NewReport(contents.Skipped), imageClasses: map[string]string{}}
+	for _, obj := range s.Existing(object.KindImage) {
+		image := obj.(*object.Image)
+		c.imageClasses[image.Namespace+"/"+image.Name] = image.Status.StorageClassName
+	}
+	for i, deployment := range contents.Deployments {
+		run := func() error { return c.run(ctx, deployment) }
+		var err error
+		if i < len(contents.Deployments)-1 {
+			err = s.Try(run)
+		} else {
+			err = run()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	c.report.Problems = append([]manifest.Problem{}, slices.Concat(s.Problems, contents.Problems, c.report.Problems)...)
+	c.report.Notes = slices.Concat(contents.Notes, sumUp(c.repeats))
+	return c.report, nil
+}
+
+type checker struct {
+	*snapshot.Snapshot
+	now    time.Time
+	report *Report
+	// imageClasses has the storage class that Harvester made for each known image.
+	imageClasses map[string]string
+	// shared are the plain manifests that rules consult.
+	shared  []*snapshot.Object
+	repeats []manifest.Problem
+}
+
+// run judges manifests as if they were applied in order, after the namespaces, quotas, PVCs and classes among
 // them. One that exists already is an update. One that is denied does not count against those that follow.
-func Run(ctx context.Context, s *snapshot.Snapshot, set manifest.Set, now time.Time) (*Report, error) {
-	objects, problems := s.Decode(set)
-	s.Consult(objects)
-	evaluator, err := s.Evaluator()
+func (c *checker) run(ctx context.Context, deployment *repository.Deployment) error {
+	c.addOld(deployment)
+	objects := c.decode(deployment.Documents)
+	consulted := slices.Concat(c.shared, objects)
+	c.Consult(consulted)
+	if deployment.Name == "" {
+		c.shared = slices.DeleteFunc(slices.Clone(objects), (*snapshot.Object).Judged)
+	}
+	evaluator, err := c.Evaluator()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Defaults and policies do not depend on other VMs, so they need no order.
-	requests := parallel.Map(objects, func(o *snapshot.Object) request { return applyPolicies(ctx, s, evaluator, o) })
+	requests := parallel.Map(objects, func(o *snapshot.Object) request { return applyPolicies(ctx, c.Snapshot, evaluator, o) })
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return err
 	}
 	for _, r := range requests {
 		// A VM's storage class can depend on an image that comes later.
-		if image, ok := r.Typed.(*object.Image); ok && r.old == nil {
-			s.Store.Put(state.Summarize(image))
+		if _, ok := r.Typed.(*object.Image); ok && r.old == nil {
+			c.Admit(r.Object)
 		}
 	}
-
-	report := &Report{Results: []Result{}, Problems: append([]manifest.Problem{}, slices.Concat(s.Problems, set.Problems, problems)...)}
-	report.Notes = repeats(objects)
+	batch := batch{checker: c, requests: requests, counts: newCounts(c.Snapshot, consulted)}
 	var judged []request
-	for _, r := range requests {
+	for i, r := range requests {
 		switch {
+		case r.err != nil && len(variablesOf(r.Document)) > 0:
+			c.report.add(unsubstituted(r.Document))
 		case r.err != nil:
-			report.Problems = append(report.Problems, r.Problem("", "%v", r.err))
+			c.report.Problems = append(c.report.Problems, r.Problem("", "%v", r.err))
 		case r.matched || r.judged():
-			result := applyRules(s, r, now)
-			report.add(result)
+			result := batch.judge(i)
+			c.report.add(result)
 			r.findings = result.Findings
 			judged = append(judged, r)
-		default:
-			report.Summary.Unrelated++
+		case bearsOnVerdicts(r.Object) && len(variablesOf(r.Document)) > 0:
+			c.report.add(unsubstituted(r.Document))
+		case !r.Origin.Holder:
+			c.report.Summary.Unrelated++
 		}
 	}
+	c.noteRepeats(requests)
 	// Finding a line parses the source again, which is too slow for the loop above.
 	parallel.Map(judged, func(r request) struct{} {
 		lineOf := r.Lines()
@@ -90,18 +135,85 @@ func Run(ctx context.Context, s *snapshot.Snapshot, set manifest.Set, now time.T
 		}
 		return struct{}{}
 	})
-	return report, nil
+	return nil
 }
 
-// repeats points out each object that is given more than once.
-func repeats(objects []*snapshot.Object) (notes []manifest.Problem) {
-	first := map[snapshot.Key]*snapshot.Object{}
-	for _, o := range objects {
-		if earlier := first[o.Key()]; earlier != nil {
-			notes = append(notes, o.Problem("", "%s %q was already given at %s:%d; the one applied last wins", o.Kind, o.Name, earlier.File, earlier.Line("")))
-		} else {
-			first[o.Key()] = o
+func (c *checker) addOld(deployment *repository.Deployment) {
+	old := slices.DeleteFunc(slices.Clone(deployment.Old), func(d *manifest.Document) bool {
+		d.JSON = vmbuilder.FillImageClasses(d.JSON, c.imageClasses)
+		return d.Origin.Template || undecodable(d) || deployment.IsPlan && c.Stored(&snapshot.Object{Document: d}) != nil
+	})
+	c.AddOld(manifest.Set{Documents: old})
+}
+
+// decode reports the documents that cannot be judged, and returns the others.
+func (c *checker) decode(documents []*manifest.Document) []*snapshot.Object {
+	documents = slices.DeleteFunc(slices.Clone(documents), func(d *manifest.Document) bool {
+		if d.Origin.Via != "" {
+			d.JSON = vmbuilder.FillImageClasses(d.JSON, c.imageClasses)
 		}
+		skip := undecodable(d)
+		if skip {
+			c.report.add(unsubstituted(d))
+		}
+		return skip
+	})
+	objects, problems := c.Decode(manifest.Set{Documents: documents})
+	c.report.Problems = append(c.report.Problems, problems...)
+	c.nameReplicas(objects)
+	return slices.DeleteFunc(objects, func(o *snapshot.Object) bool {
+		var field string
+		if vm, ok := o.Typed.(*object.VM); ok && (vm.Spec.Template == nil || vm.Spec.Template.Spec == nil) {
+			field = "spec.template.spec"
+		} else if vmi, ok := o.Typed.(*object.VMI); ok && vmi.Spec == nil {
+			field = "spec"
+		} else {
+			return false
+		}
+		c.report.Problems = append(c.report.Problems, o.Problem(field, "%s is missing from this %s; if it is a patch, check what it is applied to, or exclude it", field, o.Kind))
+		return true
+	})
+}
+
+// nameReplicas gives the instances of a replica set the names of those that it has, so that they do not count twice.
+func (c *checker) nameReplicas(objects []*snapshot.Object) {
+	instances := sync.OnceValue(func() map[[2]string][]string {
+		bySet := map[[2]string][]string{}
+		for _, vmi := range c.Existing(object.KindVMI) {
+			meta := vmi.Metadata()
+			set := [2]string{meta.Namespace, meta.OwnerOfKind("VirtualMachineInstanceReplicaSet")}
+			bySet[set] = append(bySet[set], meta.Name)
+		}
+		return bySet
+	})
+	for _, o := range objects {
+		if o.Origin.ReplicaSet == "" {
+			continue
+		} else if names := instances()[[2]string{o.Namespace, o.Origin.ReplicaSet}]; o.Origin.Replica < len(names) {
+			o.Name, o.Typed.Metadata().Name = names[o.Origin.Replica], names[o.Origin.Replica]
+		}
+	}
+}
+
+// noteRepeats points out each object that matters to a verdict and is given more than once.
+func (c *checker) noteRepeats(requests []request) {
+	first := map[snapshot.Key]*snapshot.Object{}
+	for _, r := range requests {
+		if earlier := first[r.Key()]; earlier != nil {
+			c.repeats = append(c.repeats, r.Problem("", "%s %q was already given at %s:%d; the one applied last wins", r.Kind, r.Name, earlier.File, earlier.Line("")))
+		} else if (r.Typed != nil || r.matched) && !r.Origin.Template {
+			first[r.Key()] = r.Object
+		}
+	}
+}
+
+func sumUp(repeats []manifest.Problem) (notes []string) {
+	const most = 3
+	for _, repeat := range repeats[:min(len(repeats), most)] {
+		notes = append(notes, repeat.Error())
+	}
+	if len(repeats) > most {
+		notes = append(notes, fmt.Sprintf("%d more objects were already given", len(repeats)-most))
 	}
 	return notes
 }
@@ -127,35 +239,4 @@ func applyPolicies(ctx context.Context, s *snapshot.Snapshot, evaluator *policy.
 		}
 	}
 	return r
-}
-
-func applyRules(s *snapshot.Snapshot, r request, now time.Time) Result {
-	result := Result{
-		File: r.File, Line: r.Line(""), APIVersion: r.APIVersion, Kind: r.Kind,
-		Namespace: r.Namespace, Name: cmp.Or(r.Name, r.GenerateName+"*"), Operation: "create", Findings: []finding.Finding{},
-	}
-	if r.old != nil || r.oldTyped() != nil {
-		result.Operation = "update"
-	}
-	s.Store.Read(r.Namespace, func(view *state.View) {
-		result.Tenant = engine.Profile(s.Config.Config, view, r.Namespace).Tenant
-		if !r.judged() || s.Config.Unknown(r.Namespace) != "" {
-			return
-		}
-		verdict := engine.Judge(s.Config.Config, view, engine.NewRequest(r.Typed, r.oldTyped()), now)
-		for _, violation := range verdict.Violations {
-			result.Findings = append(result.Findings, finding.Of(violation))
-		}
-		for _, skipped := range verdict.Unevaluated {
-			result.Findings = finding.Add(result.Findings, finding.Skipped(skipped.Rule, skipped.Problem))
-		}
-		if why := s.TenantUnknown(view, r.Namespace); why != "" && r.Namespace != "" {
-			result.Findings = append(result.Findings, finding.Skipped(snapshot.TenantsRule, why))
-		}
-	})
-	result.Findings = append(result.Findings, r.findings...)
-	if r.Judged() && !result.Has(rules.Deny) {
-		s.Store.Put(state.Summarize(r.Typed))
-	}
-	return result
 }

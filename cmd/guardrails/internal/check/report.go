@@ -13,8 +13,15 @@ type Report struct {
 	Summary  Summary            `json:"summary"`
 	Results  []Result           `json:"results"`
 	Problems []manifest.Problem `json:"problems"`
-	// Notes are about input that is usable, but probably a mistake. They belong on standard error.
-	Notes []manifest.Problem `json:"-"`
+	// Skipped are the files and objects that hold a VM, or may hold one, and were not read.
+	Skipped []manifest.Problem `json:"skipped"`
+	// Notes are about input that was passed over, or is probably a mistake. They belong on standard error.
+	Notes []string `json:"-"`
+}
+
+// NewReport returns one without results.
+func NewReport(skipped []manifest.Problem) *Report {
+	return &Report{Results: []Result{}, Skipped: append([]manifest.Problem{}, skipped...), Summary: Summary{NotEvaluated: len(skipped)}}
 }
 
 // A Summary counts objects.
@@ -22,7 +29,7 @@ type Summary struct {
 	Checked int `json:"checked"`
 	Denied  int `json:"denied"`
 	Warned  int `json:"warned"`
-	// NotEvaluated counts the objects for which some rule lacked state.
+	// NotEvaluated counts the objects for which some rule lacked state, and the inputs that were skipped.
 	NotEvaluated int `json:"notEvaluated"`
 	// Unrelated counts the objects that no rule or policy applies to.
 	Unrelated int `json:"unrelated"`
@@ -36,7 +43,9 @@ type Result struct {
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace"`
 	Name       string `json:"name"`
-	Tenant     string `json:"tenant"`
+	// Via names the pool, template, kustomization or Terraform resource that the object comes from.
+	Via    string `json:"via,omitempty"`
+	Tenant string `json:"tenant"`
 	// Operation is "create" or "update".
 	Operation string            `json:"operation"`
 	Allowed   bool              `json:"allowed"`
@@ -60,4 +69,9 @@ func (r *Report) add(result Result) {
 	if result.Has(finding.NotEvaluated) {
 		r.Summary.NotEvaluated++
 	}
+}
+
+// Has reports whether anything is of a level.
+func (r *Report) Has(level rules.Mode) bool {
+	return level == finding.NotEvaluated && len(r.Skipped) > 0 || slices.ContainsFunc(r.Results, func(result Result) bool { return result.Has(level) })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/finding"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/policy"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/repository"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/snapshot"
 )
 
@@ -57,7 +58,8 @@ func judgeByOwnRules(ctx context.Context, cfg *addonconfig.Config, state manifes
 	s.AddState(state)
 	s.AddOld(old)
 	s.Complete()
-	report, err := Run(ctx, s, requested, time.Now())
+	contents := &repository.Contents{Deployments: []*repository.Deployment{{Documents: requested.Documents}}, Problems: requested.Problems}
+	report, err := Run(ctx, s, contents, time.Now())
 	if err != nil {
 		return nil, err
 	} else if len(report.Problems) > 0 {

@@ -21,12 +21,22 @@ type ruleFlags struct {
 	config, policies []string
 	// gaps are the namespaces whose configuration could not be read.
 	gaps []error
+	// origin names the configuration that the files were laid over. It is empty if they replaced it.
+	origin string
+	// own has the documents of --policy.
+	own []*manifest.Document
 }
 
 func addRuleFlags(cmd *cobra.Command) *ruleFlags {
+	f := addConfigFlags(cmd)
+	cmd.Flags().StringArrayVar(&f.policies, "policy", nil, "file or folder of your own ValidatingAdmissionPolicies, bindings and parameters (repeatable)")
+	return f
+}
+
+// addConfigFlags is for a command that evaluates no policy.
+func addConfigFlags(cmd *cobra.Command) *ruleFlags {
 	f := &ruleFlags{}
 	addConfigFlag(cmd, &f.config)
-	cmd.Flags().StringArrayVar(&f.policies, "policy", nil, "file or folder of your own ValidatingAdmissionPolicies, bindings and parameters (repeatable)")
 	return f
 }
 
@@ -54,7 +64,8 @@ func (f *ruleFlags) snapshot(cmd *cobra.Command, cluster *kubeclient.Client, nam
 	}) {
 		return nil, fmt.Errorf("--policy: no ValidatingAdmissionPolicy or binding in %s", strings.Join(f.policies, ", "))
 	}
-	return snapshot.New(cfg, own.Documents, namespace)
+	f.own = own.Documents
+	return snapshot.New(cfg, f.own, namespace)
 }
 
 // loadConfig lays the files of --config over the cluster's configuration, if there is a cluster.
@@ -66,11 +77,15 @@ func (f *ruleFlags) loadConfig(cmd *cobra.Command, cluster *kubeclient.Client, n
 		return nil, err
 	}
 	cfg := addonconfig.Default()
-	if cluster != nil {
-		cfg, err = installedConfig(cmd, cluster, files.HasDocument())
+	if f.origin = "the built-in defaults"; cluster != nil {
+		cfg, err = f.installedConfig(cmd, cluster, files.HasDocument())
+	}
+	if files.HasDocument() {
+		f.origin = ""
 	}
 	switch forbidden := apierrors.IsForbidden(err); {
 	case forbidden && len(paths) == 0:
+		f.origin = "the GuardrailProfile of the namespace"
 		cfg, f.gaps, err = addonconfig.FromProfiles(cmd.Context(), cluster, namespaces)
 		return cfg, err
 	case forbidden && files.HasDocument():
@@ -88,13 +103,15 @@ func (f *ruleFlags) loadConfig(cmd *cobra.Command, cluster *kubeclient.Client, n
 }
 
 // installedConfig leaves out a document that is about to be replaced, and returns what it has read beside an error.
-func installedConfig(cmd *cobra.Command, cluster *kubeclient.Client, replaced bool) (cfg *addonconfig.Config, err error) {
+func (f *ruleFlags) installedConfig(cmd *cobra.Command, cluster *kubeclient.Client, replaced bool) (cfg *addonconfig.Config, err error) {
 	if replaced {
 		cfg = addonconfig.Default()
 		err = cfg.AdoptNamespaces(cmd.Context(), cluster)
 	} else if cfg, err = addonconfig.Installed(cmd.Context(), cluster); apierrors.IsNotFound(err) {
 		note(cmd, "note: using the default configuration, since the add-on is not installed: %v", err)
 		cfg, err = addonconfig.Default(), nil
+	} else {
+		f.origin = "the installed configuration"
 	}
 	if err == nil {
 		_, err = cfg.AddObjects(cmd.Context(), cluster)
@@ -113,13 +130,21 @@ func (f *ruleFlags) noteUnusedObjects(cmd *cobra.Command, dump manifest.Set) {
 func readSome(cmd *cobra.Command, paths []string) (manifest.Set, error) {
 	set := manifest.Read(paths, cmd.InOrStdin())
 	if len(paths) > 0 && len(set.Documents)+len(set.Problems) == 0 {
-		names := slices.Clone(paths)
-		if i := slices.Index(names, "-"); i >= 0 {
-			names[i] = "standard input"
-		}
-		return set, fmt.Errorf("no Kubernetes objects in %s", strings.Join(names, ", "))
+		return set, errNoObjects(paths)
 	}
 	return set, nil
+}
+
+func errNoObjects(paths []string) error {
+	return fmt.Errorf("no Kubernetes objects in %s", names(paths))
+}
+
+func names(paths []string) string {
+	shown := slices.Clone(paths)
+	if i := slices.Index(shown, "-"); i >= 0 {
+		shown[i] = "standard input"
+	}
+	return strings.Join(shown, ", ")
 }
 
 func stdinOnce(paths ...[]string) error {

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"cmp"
 	"errors"
+	"net/url"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -61,4 +63,18 @@ func (f kubeFlags) connect() (*kubeclient.Client, string, error) {
 	}
 	cluster, err := kubeclient.New(config)
 	return cluster, namespace, err
+}
+
+// describe names the cluster for a report.
+func (f kubeFlags) describe() string {
+	// Both have worked once already.
+	config, _ := f.restConfig()
+	raw, _ := f.ToRawKubeConfigLoader().RawConfig()
+	if server, err := url.Parse(config.Host); err == nil {
+		config.Host = server.Redacted()
+	}
+	if context := cmp.Or(*f.Context, raw.CurrentContext); context != "" {
+		return context + " (" + config.Host + ")"
+	}
+	return config.Host
 }

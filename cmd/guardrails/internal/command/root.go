@@ -2,8 +2,10 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -51,7 +53,7 @@ func Run(args []string, streams genericiooptions.IOStreams) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newCheck(), newAudit(), newCanI(), newDoctor(), newExplain(), newRules(), newTest(), &cobra.Command{
+	root.AddCommand(newCheck(), newAudit(), newAdopt(), newPreflight(), newWhatIf(), newCanI(), newDoctor(), newExplain(), newRules(), newTest(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "guardrails", versionText()) },
 	})
@@ -63,10 +65,14 @@ func Run(args []string, streams genericiooptions.IOStreams) int {
 	})
 	root.SetArgs(args[1:])
 	root.SetIn(streams.In)
-	root.SetOut(streams.Out)
+	out := &checkedWriter{Writer: streams.Out}
+	root.SetOut(out)
 	root.SetErr(streams.ErrOut)
 
 	err := root.Execute()
+	if out.err != nil {
+		err = fmt.Errorf("writing the output: %w", out.err)
+	}
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
@@ -76,6 +82,18 @@ func Run(args []string, streams genericiooptions.IOStreams) int {
 		prefix = ""
 	}
 	return int(unusable)
+}
+
+// A checkedWriter remembers a failed write, so that no command has to.
+type checkedWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *checkedWriter) Write(data []byte) (int, error) {
+	n, err := w.Writer.Write(data)
+	w.err = cmp.Or(w.err, err)
+	return n, err
 }
 
 // versionText falls back on what the Go toolchain recorded, which is all that go install leaves.

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -13,116 +12,114 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
 )
 
-// Stdin is the file name of documents that came from standard input.
-const Stdin = "<stdin>"
-
-var errTooLarge = fmt.Errorf("larger than the limit of %d MiB; split it into several files", MaxFileBytes>>20)
-
-// Read reads files, folders and, for "-", stdin. A folder stands for the .yaml, .yml and .json files below it, apart
-// from hidden ones and those that hold no Kubernetes object at all. A file that is reached twice is read once.
+// Read reads files, folders, support bundles and, for "-", stdin. A folder stands for the .yaml, .yml and .json files
+// below it, apart from hidden ones and those that hold no Kubernetes object at all. A file that is reached twice is read once.
 func Read(paths []string, stdin io.Reader) Set {
-	return merge(parallel.Map(expand(paths), func(in input) Set {
-		if in.err != nil {
-			return failed(fileProblem(in.path, in.err))
+	type input struct {
+		path  string
+		found bool
+	}
+	var inputs []input
+	var all Set
+	seen := map[string]bool{}
+	for _, path := range paths {
+		if set, isBundle := readBundle(path); isBundle {
+			all = Merge(all, set)
+			continue
 		}
+		files, isFolder, problems := filesIn(path)
+		all.Problems = append(all.Problems, problems...)
+		if !isFolder {
+			files = []string{path}
+		}
+		for _, file := range files {
+			if key := Absolute(file); !seen[key] {
+				seen[key], inputs = true, append(inputs, input{file, isFolder})
+			}
+		}
+	}
+	return Merge(all, Merge(parallel.Map(inputs, func(in input) Set {
 		name, data, err := Load(in.path, stdin)
 		if err != nil {
-			return failed(fileProblem(name, err))
+			return failed(FileProblem(name, err))
+		} else if in.found {
+			return ParseFound(name, data)
 		}
-		set := parse(name, data)
-		if in.discovered && len(set.Documents) == 0 {
-			set.foreign = nil
-		}
-		return set.strict()
-	})...)
+		return Parse(name, data)
+	})...))
 }
 
-// Load returns the display name and the bytes of one file, or of stdin for "-", within MaxFileBytes.
-func Load(path string, stdin io.Reader) (name string, data []byte, err error) {
-	name, source := Stdin, stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return path, nil, err
-		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Size() > MaxFileBytes {
-			return path, nil, errTooLarge
-		}
-		name, source = path, file
+// Absolute is the same for two spellings of a path.
+func Absolute(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
 	}
-	if data, err = io.ReadAll(io.LimitReader(source, MaxFileBytes+1)); len(data) > MaxFileBytes {
-		return name, nil, errTooLarge
-	}
-	return name, data, err
+	return path
 }
 
-func fileProblem(path string, err error) Problem {
+// FileProblem reports a file that cannot be read.
+func FileProblem(path string, err error) Problem {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
 	return Problem{File: path, Message: err.Error()}
 }
 
-type input struct {
-	path string
-	// discovered is set for a file that was found in a folder, not named.
-	discovered bool
-	err        error
-}
-
-func expand(paths []string) []input {
-	var inputs []input
-	for _, path := range paths {
-		if info, err := os.Stat(path); path != "-" && err == nil && info.IsDir() {
-			inputs = append(inputs, walk(path)...)
-		} else {
-			inputs = append(inputs, input{path: path})
-		}
-	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(inputs, func(in input) bool {
-		key, err := filepath.Abs(in.path)
-		if err != nil {
-			key = in.path
-		}
-		repeated := seen[key]
-		seen[key] = true
-		return repeated
-	})
-}
-
 // FilesIn returns the files that a folder stands for in Read.
 func FilesIn(path string) (files []string, isFolder bool, err error) {
-	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
-		return nil, false, nil
+	files, isFolder, problems := filesIn(path)
+	if len(problems) > 0 {
+		return nil, true, problems[0]
 	}
-	for _, in := range walk(path) {
-		if in.err != nil {
-			return nil, true, fileProblem(in.path, in.err)
-		}
-		files = append(files, in.path)
-	}
-	return files, true, nil
+	return files, isFolder, nil
 }
 
-// walk does not follow links to folders, so it cannot loop.
-func walk(dir string) []input {
+func filesIn(path string) (files []string, isFolder bool, problems []Problem) {
+	if !IsFolder(path) {
+		return nil, false, nil
+	}
+	problems = Walk(path, func(path string, isFolder bool) bool {
+		if !isFolder && HasManifestName(path) {
+			files = append(files, path)
+		}
+		return true
+	})
+	return files, true, problems
+}
+
+// IsFolder follows links.
+func IsFolder(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && info.IsDir()
+}
+
+// HasManifestName goes by the file's extension.
+func HasManifestName(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+}
+
+// Walk visits the files and folders below dir by name, and enters a folder if visit returns true. It leaves out what is
+// hidden, links to folders, which could loop, and pipes and devices, which could keep a reader waiting for ever.
+func Walk(dir string, visit func(path string, isFolder bool) bool) (problems []Problem) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return []input{{path: dir, err: err}}
+		return []Problem{FileProblem(dir, err)}
 	}
-	var inputs []input
 	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
+		path, mode := filepath.Join(dir, entry.Name()), entry.Type()
+		if mode == fs.ModeSymlink {
+			// A dangling link counts as a file, so that reading it says what is wrong.
+			if target, err := os.Stat(path); err != nil || target.Mode().IsRegular() {
+				mode = 0
+			}
+		}
 		switch {
 		case strings.HasPrefix(entry.Name(), "."):
-		case entry.IsDir():
-			inputs = append(inputs, walk(path)...)
-		case entry.Type()&^fs.ModeSymlink != 0: // Reading a pipe or a device could wait for ever.
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
-			inputs = append(inputs, input{path: path, discovered: true})
+		case mode.IsRegular():
+			visit(path, false)
+		case mode.IsDir() && visit(path, true):
+			problems = append(problems, Walk(path, visit)...)
 		}
 	}
-	return inputs
+	return problems
 }

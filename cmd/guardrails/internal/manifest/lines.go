@@ -17,6 +17,9 @@ var pathStep = regexp.MustCompile(`\[[^\]]*\]|[^.\[]+`)
 
 // Lines returns a function that does what Line does, and parses the source at most once.
 func (d *Document) Lines() func(path string) int {
+	if d.locate != nil {
+		return d.locate()
+	}
 	tree := sync.OnceValue(d.tree)
 	return func(path string) int {
 		if path == "" {

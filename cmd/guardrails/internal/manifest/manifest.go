@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"fmt"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,7 +32,11 @@ type Document struct {
 	GenerateName string
 	// JSON is the object as kubectl would send it.
 	JSON []byte
+	// Origin is zero for an object that is written out in File.
+	Origin Origin
 
+	// locate, if set, takes the place of Lines.
+	locate func() func(path string) int
 	// source is the text that the document was read from, and line is where the document starts in the file.
 	source span
 	line   int
@@ -39,6 +44,60 @@ type Document struct {
 	node *yaml.Node
 	// repeated is the first key that hid an earlier one.
 	repeated *Problem
+}
+
+// Origin says how an object was made from what a file holds.
+type Origin struct {
+	// Via names what describes the object, such as a pool, a kustomization or a Terraform resource.
+	Via string
+	// Template marks one of which VMs will be made later, under other names. It takes nothing from other objects.
+	Template bool
+	// ReplicaSet and Replica are set for an instance whose real name KubeVirt generates.
+	ReplicaSet string
+	Replica    int
+	// Recreated says that the stored object is deleted first, and Planned that the variables are Terraform's unknown values.
+	Recreated, Planned bool
+	// Holder marks an object whose VMs are given beside it.
+	Holder bool
+}
+
+// At stands for a place in a file that is no manifest, to Derive objects from.
+func At(file string, line int) *Document { return &Document{File: file, line: line} }
+
+// Derive reads an object that d describes. field leads from a path in that object to the one in d.
+func (d *Document) Derive(data []byte, origin Origin, field func(path string) string) Set {
+	set := Parse(d.File, data)
+	if d.Origin.Via != "" {
+		origin.Via += " in " + d.Origin.Via
+	}
+	for _, derived := range set.Documents {
+		derived.Origin, derived.locate = origin, func() func(string) int {
+			lineOf := d.Lines()
+			return func(path string) int { return lineOf(field(path)) }
+		}
+	}
+	for i := range set.Problems {
+		set.Problems[i].Line = d.Line(field(""))
+	}
+	return set
+}
+
+// PointAt makes findings name the file that d was rendered from. With a source they get its lines, and else the first.
+func (d *Document) PointAt(file string, source *Document) {
+	d.File, d.locate = file, func() func(string) int { return func(string) int { return 1 } }
+	if source != nil {
+		d.locate = source.Lines
+	}
+}
+
+var sourceComment = regexp.MustCompile(`(?m)^# Source: (\S.*?)\s*$`)
+
+// SourceComment returns the template that Helm names above the document, or "".
+func (d *Document) SourceComment() string {
+	if match := sourceComment.FindSubmatch(preamble.Find(d.source.text)); match != nil {
+		return string(match[1])
+	}
+	return ""
 }
 
 // RepeatedKey returns the first key of a document from Values that was given twice, or nil.
@@ -78,7 +137,8 @@ type Set struct {
 	foreign []Problem
 }
 
-func merge(sets ...Set) Set {
+// Merge joins sets, in order.
+func Merge(sets ...Set) Set {
 	var all Set
 	for _, s := range sets {
 		all.Documents = append(all.Documents, s.Documents...)

@@ -17,6 +17,15 @@ import (
 // Parse reads the objects in data. file is used only to say where things are.
 func Parse(file string, data []byte) Set { return parse(file, data).strict() }
 
+// ParseFound is Parse for a file that was found in a folder, and so need not hold any object.
+func ParseFound(file string, data []byte) Set {
+	set := parse(file, data)
+	if len(set.Documents) == 0 {
+		set.foreign = nil
+	}
+	return set.strict()
+}
+
 // Values reads the documents of a file that need not be Kubernetes objects, such as Helm values. Only File and JSON
 // are set.
 func Values(file string, data []byte) ([]*Document, error) {
@@ -38,7 +47,7 @@ func (s Set) strict() Set {
 }
 
 func parse(file string, data []byte) Set {
-	return merge(parallel.Map(split(file, data), func(s span) Set {
+	return Merge(parallel.Map(split(file, data), func(s span) Set {
 		byItem, isList := s.parseByItem()
 		if isList && len(byItem.Problems) == 0 {
 			return byItem
@@ -67,7 +76,7 @@ func (s span) parseByItem() (set Set, isList bool) {
 	if problem != nil || envelope == nil || json.Unmarshal(envelope.JSON, &list) != nil || !list.isList() || list.Items != 'n' {
 		return Set{}, false
 	}
-	return merge(parallel.Map(items, func(item span) Set {
+	return Merge(parallel.Map(items, func(item span) Set {
 		d, problem := item.value()
 		if problem != nil {
 			return failed(*problem)
@@ -88,7 +97,9 @@ type header struct {
 		Namespace    string `json:"namespace"`
 		Name         string `json:"name"`
 		GenerateName string `json:"generateName"`
+		Continue     string `json:"continue"`
 	} `json:"metadata"`
+	Spec  valueKind `json:"spec"`
 	Items valueKind `json:"items"`
 }
 
@@ -122,7 +133,7 @@ func (d *Document) objects(list header) Set {
 		}
 	}
 	switch {
-	case h.Kind == "" && h.Metadata == nil:
+	case h.Kind == "" && (h.Metadata == nil || h.APIVersion == "" && h.Spec == 0):
 		return Set{foreign: []Problem{d.Problem("", notObject)}}
 	case h.Kind == "":
 		return failed(d.Problem("", "kind is missing"))
@@ -139,6 +150,10 @@ func (d *Document) objects(list header) Set {
 	if d.source.json {
 		// kubectl sends 30.0 as 30, which an integer field accepts.
 		d.JSON, _ = jsontext.AppendFormat(nil, d.JSON, jsontext.CanonicalizeRawFloats(true)) // It was read as valid.
+	}
+	// Only a support bundle has this token in a list.
+	if list.Metadata != nil && list.Metadata.Continue == "null" {
+		d.restoreEmpty()
 	}
 	if len(d.JSON) > MaxObjectBytes {
 		return failed(d.Problem("", tooLarge, MaxObjectBytes>>20))
@@ -185,7 +200,7 @@ func (d *Document) items(list header) Set {
 		}
 		items[i] = item
 	}
-	return merge(parallel.Map(items, func(item *Document) Set { return item.objects(list).strict() })...)
+	return Merge(parallel.Map(items, func(item *Document) Set { return item.objects(list).strict() })...)
 }
 
 func (d *Document) setType(apiVersion, kind string) (err error) {

@@ -40,10 +40,16 @@ func (s span) from(offset int) span {
 	return span{file: s.file, line: s.lineAt(offset), text: s.text[offset:]}
 }
 
+// Text converts a file's bytes to UTF-8, as kubectl does.
+func Text(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	return text, err
+}
+
 // split cuts a file into its values as kubectl does, before any YAML is parsed. That is what confines a syntax error
 // to its document.
 func split(file string, data []byte) []span {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	text, err := Text(data)
 	rest := span{file: file, line: 1, text: text}
 	if err != nil {
 		return []span{{err: rest.problem(0, "converting to UTF-8: %v", err)}}

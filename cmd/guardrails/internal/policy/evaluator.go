@@ -40,6 +40,7 @@ type boundPolicy struct {
 	scope    *scope
 	bindings []binding
 	program  func() (*program, error) // compiles on first use
+	words    func() []string
 }
 
 type binding struct {
@@ -102,6 +103,7 @@ func (e *Evaluator) addPolicy(policy *admissionv1.ValidatingAdmissionPolicy) err
 	e.policies = append(e.policies, &boundPolicy{
 		ValidatingAdmissionPolicy: policy,
 		scope:                     scope,
+		words:                     sync.OnceValue(func() []string { return wordsOf(policy) }),
 		program: sync.OnceValues(func() (*program, error) {
 			return compile(policy, baseEnvironment(), environment.StoredExpressions)
 		}),
@@ -183,7 +185,7 @@ func (e *Evaluator) Evaluate(ctx context.Context, request Request) ([]finding.Fi
 
 	var results []finding.Finding
 	for _, policy := range matching {
-		found, err := e.evaluatePolicy(ctx, policy, attributes, namespace)
+		found, err := e.evaluatePolicy(ctx, policy, attributes, namespace, request.Unknown)
 		if err != nil {
 			return nil, err
 		}
@@ -207,7 +209,7 @@ func (e *Evaluator) namespaceOf(object *unstructured.Unstructured) namespaceView
 	return namespaceView{object: namespace, labels: namespace.Labels, known: known || e.complete}
 }
 
-func (e *Evaluator) evaluatePolicy(ctx context.Context, policy *boundPolicy, request admission.Attributes, namespace namespaceView) ([]finding.Finding, error) {
+func (e *Evaluator) evaluatePolicy(ctx context.Context, policy *boundPolicy, request admission.Attributes, namespace namespaceView, unknown []string) ([]finding.Finding, error) {
 	matches, policyUnsure := policy.scope.matchesNamespace(namespace)
 	if !matches {
 		return nil, nil
@@ -221,6 +223,10 @@ func (e *Evaluator) evaluatePolicy(ctx context.Context, policy *boundPolicy, req
 		matches, bindingUnsure := b.scope.matchesNamespace(namespace)
 		if !matches || !b.scope.matchesRequest(request, true) {
 			continue
+		}
+		if i := slices.IndexFunc(unknown, policy.names); i >= 0 && policy.Labels[RuleLabel] == "" {
+			why := fmt.Sprintf("it reads %s, which only a server fills in; ask one with guardrails can-i", unknown[i])
+			return []finding.Finding{{Rule: rule, Level: finding.NotEvaluated, Message: why}}, nil
 		}
 		found, err := e.evaluateBinding(ctx, policy, b, request, namespace, policyUnsure || bindingUnsure)
 		if err != nil {

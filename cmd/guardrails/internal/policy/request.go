@@ -32,6 +32,8 @@ type Request struct {
 	Subresource string
 	User        string
 	Groups      []string
+	// Unknown names fields to which a server would give other values. An administrator's policy that reads one is not evaluated.
+	Unknown []string
 }
 
 func (r Request) subject() *unstructured.Unstructured { return cmp.Or(r.Object, r.OldObject) }

@@ -16,9 +16,9 @@ import (
 // AuditText writes the findings by tenant and rule, and then the summaries, which is what stays on the screen.
 func AuditText(w io.Writer, r *audit.Report) error {
 	out := bufio.NewWriter(w)
-	for _, group := range groupFindings(r.Findings) {
-		fmt.Fprintf(out, "%s, %s:\n", Plain(tenantName(group.Tenant)), Plain(group.Rule))
-		for _, f := range group.Findings {
+	for _, group := range groupBy(r.Findings, func(f audit.Finding) [2]string { return [2]string{f.Tenant, f.Rule} }) {
+		fmt.Fprintf(out, "%s, %s:\n", Plain(tenantName(group[0].Tenant)), Plain(group[0].Rule))
+		for _, f := range group {
 			fmt.Fprintf(out, "  %s: %s: %s\n", level(f.Mode, f.Excepted), Name(f.Kind, f.Namespace, f.Name), Plain(detail(f)))
 		}
 		fmt.Fprintln(out)
@@ -27,17 +27,29 @@ func AuditText(w io.Writer, r *audit.Report) error {
 		return []string{tenantName(c.Tenant), c.Rule, level(c.Mode, c.Excepted), fmt.Sprint(c.Objects)}
 	})
 	Table(out, []string{"NAMESPACE", "QUOTA", "RESOURCE", "USED", "LIMIT", "USE"}, r.Quotas, func(q audit.QuotaUse) []string {
-		return []string{q.Namespace, q.Quota, q.Resource, q.Used, q.Hard, quotaUse(q)}
+		return []string{q.Namespace, q.Quota, q.Resource, q.Line.Brief(q.Line.Used), q.Line.Brief(q.Line.Hard), quotaUse(q)}
 	})
 	Table(out, []string{"TENANT", "VM IN THE WAY OF AN UPGRADE", "WHY"}, r.Upgrade.Blockers, func(b audit.Blocker) []string {
-		return []string{tenantName(b.Tenant), b.Namespace + "/" + b.Name, strings.Join(b.Reasons, "; ")}
+		return []string{tenantName(b.Tenant), b.Namespace + "/" + b.Name, reasons(b)}
 	})
-	Table(out, []string{"OTHER VOLUME WITH ONE REPLICA"}, r.Upgrade.Volumes, func(name string) []string { return []string{name} })
-	for _, skipped := range r.Unevaluated {
-		fmt.Fprintf(out, "note: [%s] not evaluated: %s (%s)\n", Plain(skipped.Rule), Plain(skipped.Reason), Count(skipped.Objects, "object"))
-	}
-	fmt.Fprintf(out, "Upgrade: %s\nAudited %s: %s.\n", upgradeAnswer(r), audited(r), Count(len(r.Findings), "finding"))
+	Table(out, []string{"VOLUME WITH ONE REPLICA"}, r.Upgrade.Volumes, func(name string) []string { return []string{name} })
+	writeUnevaluated(out, r.Unevaluated)
+	fmt.Fprintf(out, "Upgrade: %s\n%s\n", upgradeAnswer(r), audited(r))
 	return out.Flush()
+}
+
+func writeUnevaluated(w io.Writer, unevaluated []audit.Unevaluated) {
+	for _, skipped := range unevaluated {
+		fmt.Fprintf(w, "note: [%s] not evaluated: %s (%s)\n", Plain(skipped.Rule), Plain(skipped.Reason), Count(skipped.Objects, "object"))
+	}
+}
+
+func reasons(b audit.Blocker) string {
+	return strings.ReplaceAll(strings.Join(b.Reasons, "; "), rules.StallsMaintenance, "")
+}
+
+func amounts(q audit.QuotaUse) string {
+	return q.Line.Brief(q.Line.Used) + " of " + q.Line.Brief(q.Line.Hard)
 }
 
 // Table writes aligned rows and an empty line, or nothing if there are no rows.
@@ -56,23 +68,6 @@ func Table[T any](w io.Writer, header []string, rows []T, cells func(T) []string
 	}
 	table.Flush()
 	fmt.Fprintln(w)
-}
-
-type findingGroup struct {
-	Tenant, Rule string
-	Findings     []audit.Finding
-}
-
-func groupFindings(sorted []audit.Finding) []findingGroup {
-	var groups []findingGroup
-	for _, f := range sorted {
-		if last := len(groups) - 1; last < 0 || groups[last].Tenant != f.Tenant || groups[last].Rule != f.Rule {
-			groups = append(groups, findingGroup{Tenant: f.Tenant, Rule: f.Rule})
-		}
-		group := &groups[len(groups)-1]
-		group.Findings = append(group.Findings, f)
-	}
-	return groups
 }
 
 func tenantName(tenant string) string { return cmp.Or(tenant, "(no tenant)") }
@@ -101,8 +96,8 @@ func quotaUse(q audit.QuotaUse) string {
 }
 
 func audited(r *audit.Report) string {
-	return fmt.Sprintf("%s, %s, %s and %s", Count(r.Objects[object.KindVM], "VM"), Count(r.Objects[object.KindVMI], "instance"),
-		Count(r.Objects[object.KindImage], "image"), Count(r.Objects[object.KindPod], "pod"))
+	return fmt.Sprintf("Audited %s, %s, %s and %s: %s.", Count(r.Objects[object.KindVM], "VM"), Count(r.Objects[object.KindVMI], "instance"),
+		Count(r.Objects[object.KindImage], "image"), Count(r.Objects[object.KindPod], "pod"), Count(len(r.Findings), "finding"))
 }
 
 func upgradeAnswer(r *audit.Report) string {

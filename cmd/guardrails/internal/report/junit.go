@@ -47,7 +47,7 @@ type (
 func CheckJUnit(w io.Writer, r *check.Report) error {
 	suite := junitSuite{junitCounts: junitCounts{Name: "guardrails", Failures: r.Summary.Denied, Errors: len(r.Problems), Skipped: r.Summary.NotEvaluated}}
 	for _, result := range r.Results {
-		judged := junitCase{Name: Name(result.Kind, result.Namespace, result.Name), ClassName: result.File, File: result.File, Line: result.Line}
+		judged := junitCase{Name: subject(result), ClassName: result.File, File: result.File, Line: result.Line}
 		skipped := judged
 		skipped.Name += " (not evaluated)"
 		for _, f := range result.Findings {
@@ -64,6 +64,12 @@ func CheckJUnit(w io.Writer, r *check.Report) error {
 		if suite.Cases = append(suite.Cases, judged); skipped.Skipped != nil {
 			suite.Cases = append(suite.Cases, skipped)
 		}
+	}
+	for _, p := range r.Skipped {
+		suite.Cases = append(suite.Cases, junitCase{
+			Name: fmt.Sprintf("not evaluated at line %d", p.Line), ClassName: p.File, File: p.File, Line: p.Line,
+			Skipped: &junitMessage{p.Message, p.Error()},
+		})
 	}
 	for _, p := range r.Problems {
 		suite.Cases = append(suite.Cases, junitCase{

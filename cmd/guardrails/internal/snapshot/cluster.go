@@ -25,8 +25,8 @@ type loader struct {
 	*Snapshot
 	cluster   *kubeclient.Client
 	forbidden []error
-	// keep says whether an object's JSON will be needed again. Most of a large cluster's is not.
-	keep func(*Object) bool
+	// operation is what the policies will be asked about the objects.
+	operation admissionv1.OperationType
 }
 
 // NamespacesOf lists the namespaces of some manifests. fallback is that of one that names none.
@@ -42,9 +42,17 @@ func NamespacesOf(manifests []*manifest.Document, fallback string) (namespaces [
 
 // LoadFor reads the objects that the verdicts on some manifests depend on. It returns the reads that were forbidden.
 func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, manifests []*manifest.Document) (forbidden []error, err error) {
-	l := &loader{Snapshot: s, cluster: cluster, keep: func(o *Object) bool { return s.Policies.Matches(o.GroupVersionKind(), admissionv1.Update) }}
-	namespaces := NamespacesOf(manifests, s.namespace)
-	given, _ := decode(manifests, s.namespace)
+	l := &loader{Snapshot: s, cluster: cluster, operation: admissionv1.Update}
+	if err := l.discover(manifests); err != nil {
+		return nil, err
+	}
+	given, _ := s.decode(manifests)
+	var namespaces []string
+	for _, o := range given {
+		if o.Namespace != "" && !slices.Contains(namespaces, o.Namespace) {
+			namespaces = append(namespaces, o.Namespace)
+		}
+	}
 	if slices.ContainsFunc(given, resizesEveryPod) {
 		namespaces = []string{""}
 	}
@@ -74,10 +82,28 @@ func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, mani
 	return l.forbidden, nil
 }
 
+// discover asks for the scope and the plural of each kind that the rules do not know.
+func (l *loader) discover(manifests []*manifest.Document) error {
+	l.mappings = map[schema.GroupVersionKind]*meta.RESTMapping{}
+	for _, d := range manifests {
+		kind := d.GroupVersionKind()
+		_, asked := l.mappings[kind]
+		if _, known := rules.TypeFor(d.APIVersion, d.Kind); known || asked {
+			continue
+		}
+		mapping, err := l.cluster.Mapping(kind)
+		if _, err := l.outcome(err); err != nil {
+			return err
+		}
+		l.mappings[kind] = mapping
+	}
+	return nil
+}
+
 // LoadAll reads what an audit needs, of one namespace or, if that is empty, of all. It returns the reads that were
 // forbidden.
 func (s *Snapshot) LoadAll(ctx context.Context, cluster *kubeclient.Client, namespace string) (forbidden []error, err error) {
-	l := &loader{Snapshot: s, cluster: cluster, keep: func(o *Object) bool { return s.Policies.Matches(o.GroupVersionKind(), admissionv1.Create) }}
+	l := &loader{Snapshot: s, cluster: cluster, operation: admissionv1.Create}
 	if err := l.loadState(ctx, []string{namespace}); err != nil {
 		return nil, err
 	}
@@ -112,15 +138,22 @@ func (s *Snapshot) LoadAll(ctx context.Context, cluster *kubeclient.Client, name
 	return l.forbidden, nil
 }
 
-// Only leaves the objects of other namespaces out of an audit. They are still consulted.
-func (s *Snapshot) Only(namespace string) error {
-	exists := s.existing[Key{kind: schema.GroupKind{Kind: string(object.KindNamespace)}, name: namespace}] != nil
-	maps.DeleteFunc(s.existing, func(k Key, _ *Object) bool { return k.namespace != namespace })
-	s.site.Only(namespace)
-	if !exists && len(s.existing) == 0 {
-		return fmt.Errorf("namespace %q was not found", namespace)
+// LoadState reads what the rules consult in all namespaces, and some further kinds. It returns the reads that were forbidden.
+func (s *Snapshot) LoadState(ctx context.Context, cluster *kubeclient.Client, further []schema.GroupKind) (forbidden []error, err error) {
+	l := &loader{Snapshot: s, cluster: cluster}
+	if err := l.loadState(ctx, []string{""}); err != nil {
+		return nil, err
 	}
-	return nil
+	for _, kind := range further {
+		mapping, err := cluster.Mapping(kind.WithVersion(""))
+		if err == nil {
+			err = l.list(ctx, mapping.Resource, "")
+		}
+		if s.listed[kind], err = l.outcome(err); err != nil {
+			return nil, err
+		}
+	}
+	return l.forbidden, nil
 }
 
 // loadState reads the kinds that rules consult, and the policies' parameters. The namespace "" means all.
@@ -197,10 +230,5 @@ func (l *loader) get(ctx context.Context, resource schema.GroupVersionResource, 
 }
 
 func (l *loader) take(page manifest.Set) {
-	for _, o := range l.add(page) {
-		// An own rule can read the whole manifest.
-		if !l.keep(o) && (!o.Judged() || !l.Config.HasOwnRules()) {
-			o.Release()
-		}
-	}
+	l.release(l.add(page), l.operation)
 }

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -45,17 +46,6 @@ func (s *Snapshot) applyDefaults(o *Object, old object.Object) {
 	})
 }
 
-// canonical writes a quantity as KubeVirt's mutator does, which rewrites the whole spec: 2 is "2", and "0.5" is "500m".
-var canonical = json.WithMarshalers(json.MarshalToFunc(func(encoder *jsontext.Encoder, q object.Quantity) error {
-	// Our parser goes first, since Kubernetes' takes minutes over a huge exponent.
-	if _, err := q.Value(); err == nil {
-		if parsed, err := resource.ParseQuantity(string(q)); err == nil {
-			q = object.Quantity(parsed.String())
-		}
-	}
-	return encoder.WriteToken(jsontext.String(string(q)))
-}))
-
 // writeDefaults copies the decoded object's spec over the manifest's, so that policies see the defaults too.
 func writeDefaults(u *unstructured.Unstructured, obj object.Object) error {
 	switch obj := obj.(type) {
@@ -63,12 +53,15 @@ func writeDefaults(u *unstructured.Unstructured, obj object.Object) error {
 		overlay(u.Object, map[string]any{"spec": map[string]any{"backend": obj.Backend()}})
 	case *object.VM:
 		var spec map[string]any
-		data, err := json.Marshal(obj.Spec, json.OmitZeroStructFields(true), canonical)
+		data, err := json.Marshal(obj.Spec, json.OmitZeroStructFields(true))
 		if err == nil {
 			err = utiljson.Unmarshal(data, &spec)
 		}
 		overlay(u.Object, map[string]any{"spec": spec})
+		canonicalQuantities(u.Object["spec"], false)
 		return err
+	case *object.VMI:
+		canonicalQuantities(u.Object["spec"], false)
 	}
 	return nil
 }
@@ -81,6 +74,27 @@ func overlay(onto, values map[string]any) {
 			overlay(existing, inner)
 		} else if _, isList := value.([]any); !isList {
 			onto[key] = value
+		}
+	}
+}
+
+// canonicalQuantities writes quantities as KubeVirt's mutator does, which rewrites the whole spec: 2 is "2", and "0.5" is "500m".
+func canonicalQuantities(node any, isResourceList bool) {
+	switch node := node.(type) {
+	case []any:
+		for _, item := range node {
+			canonicalQuantities(item, false)
+		}
+	case map[string]any:
+		for key, value := range node {
+			if !isResourceList && key != "guest" && key != "maxGuest" && key != "capacity" {
+				canonicalQuantities(value, key == "requests" || key == "limits")
+			} else if _, err := object.Quantity(fmt.Sprint(value)).Value(); err == nil {
+				// Our parser went first, since Kubernetes' takes minutes over a huge exponent.
+				if parsed, err := resource.ParseQuantity(fmt.Sprint(value)); err == nil {
+					node[key] = parsed.String()
+				}
+			}
 		}
 	}
 }

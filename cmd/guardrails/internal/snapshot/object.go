@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -25,6 +26,8 @@ type Object struct {
 	Typed object.Object
 	// serial sets apart an object that has no name yet: it is never the same as another.
 	serial int
+	// resource is the plural name, if a cluster has said it.
+	resource string
 }
 
 // A Key identifies an object in a cluster.
@@ -57,13 +60,13 @@ func (o *Object) SetsOverheadRatio() bool {
 }
 
 // decode returns the usable documents, and problems for the rest.
-func decode(documents []*manifest.Document, namespace string) (objects []*Object, problems []manifest.Problem) {
+func (s *Snapshot) decode(documents []*manifest.Document) (objects []*Object, problems []manifest.Problem) {
 	type outcome struct {
 		object  *Object
 		problem *manifest.Problem
 	}
 	for _, decoded := range parallel.Map(documents, func(d *manifest.Document) outcome {
-		o, problem := decodeOne(d, namespace)
+		o, problem := decodeOne(d, s.namespace, s.mappings[d.GroupVersionKind()])
 		return outcome{o, problem}
 	}) {
 		if decoded.problem != nil {
@@ -75,15 +78,20 @@ func decode(documents []*manifest.Document, namespace string) (objects []*Object
 	return objects, problems
 }
 
-func decodeOne(d *manifest.Document, namespace string) (*Object, *manifest.Problem) {
+// decodeOne takes a nil mapping if there is no cluster to ask.
+func decodeOne(d *manifest.Document, namespace string, mapping *meta.RESTMapping) (*Object, *manifest.Problem) {
 	t, known := rules.TypeFor(d.APIVersion, d.Kind)
-	if known && t.Namespaced || !known && !clusterScoped(d.Kind) {
+	namespaced, resource := known && t.Namespaced || !known && !clusterScoped(d.Kind), t.Resource.Resource
+	if mapping != nil {
+		namespaced, resource = mapping.Scope.Name() == meta.RESTScopeNameNamespace, mapping.Resource.Resource
+	}
+	if namespaced {
 		d.Namespace = cmp.Or(d.Namespace, namespace)
 	} else {
 		d.Namespace = ""
 	}
 	if !known {
-		return &Object{Document: d}, misspelled(d)
+		return &Object{Document: d, resource: resource}, misspelled(d)
 	}
 	if d.Name == "" && d.GenerateName == "" {
 		return nil, new(d.Problem("metadata", "metadata.name is missing from this %s", d.Kind))

@@ -56,6 +56,7 @@ func Evaluate(ctx context.Context, evaluator *policy.Evaluator, o, old *Object) 
 	if request.OldObject, err = old.unstructured(); err != nil {
 		return nil, err
 	}
+	request.Resource, request.Unknown = o.resource, append(policy.Undefaulted(request.Object), "userInfo")
 	results, err := evaluator.Evaluate(ctx, request)
 	var findings []finding.Finding
 	for _, f := range results {

@@ -3,7 +3,9 @@ package snapshot
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -11,14 +13,46 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/finding"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
-	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
-// Scan shows an auditor every existing object, and adds what the policies would say if it were created now.
-func (s *Snapshot) Scan(ctx context.Context, auditor *audit.Auditor) error {
+// Only leaves the objects of other namespaces out of an audit. They are still consulted.
+func (s *Snapshot) Only(namespace string) error {
+	exists := s.existing[Key{kind: schema.GroupKind{Kind: string(object.KindNamespace)}, name: namespace}] != nil
+	if s.only(func(other string) bool { return other == namespace }); !exists && len(s.existing) == 0 {
+		return fmt.Errorf("namespace %q was not found", namespace)
+	}
+	return nil
+}
+
+// OnlyTenant does the same for the namespaces of a tenant.
+func (s *Snapshot) OnlyTenant(tenant string) error {
+	if !slices.ContainsFunc(s.Config.Profiles(), func(p *config.Profile) bool { return p.Tenant == tenant }) {
+		return fmt.Errorf("the configuration has no tenant %q", tenant)
+	}
+	s.only(func(namespace string) bool { return s.Tenant(namespace) == tenant })
+	return nil
+}
+
+func (s *Snapshot) only(wanted func(namespace string) bool) {
+	maps.DeleteFunc(s.existing, func(k Key, _ *Object) bool { return !wanted(k.namespace) })
+	s.site.Only(wanted)
+}
+
+// Audit judges every existing object.
+func (s *Snapshot) Audit(ctx context.Context, now time.Time) (*audit.Report, error) {
+	auditor := audit.New(s.Config.Config, s.Store, now)
+	if err := s.scan(ctx, auditor); err != nil {
+		return nil, err
+	}
+	return auditor.Report(), nil
+}
+
+// scan shows an auditor every existing object, and adds what the policies would say if it were created now.
+func (s *Snapshot) scan(ctx context.Context, auditor *audit.Auditor) error {
 	evaluator, err := s.Evaluator()
 	if err != nil {
 		return err
@@ -83,9 +117,9 @@ func (s *Snapshot) record(auditor *audit.Auditor, o *Object, found []finding.Fin
 			findings = append(findings, audit.Finding{Rule: f.Rule, Mode: f.Level, Field: f.Field, Message: f.Text()})
 		}
 	}
-	subject := audit.Subject{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.storedName(), UID: stored.UID}
-	s.Store.Read(o.Namespace, func(view *state.View) { subject.Tenant = engine.Profile(s.Config.Config, view, o.Namespace).Tenant })
-	auditor.Record(subject, findings)
+	auditor.Record(audit.Subject{
+		Tenant: s.Tenant(o.Namespace), APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.storedName(), UID: stored.UID,
+	}, findings)
 }
 
 // exempt reports whether an object's owner marks it as made by an account that the shipped policies let through.

@@ -3,16 +3,20 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/addonconfig"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/policy"
 	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/engine"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
@@ -24,11 +28,21 @@ type Snapshot struct {
 	Policies policy.Set
 	// Problems are the existing objects that could not be read.
 	Problems []manifest.Problem
+	// Observe, if set, is shown each existing object while that still has its JSON.
+	Observe func(*Object) error
 
 	namespace string
 	site      audit.Site
 	existing  map[Key]*Object
 	unnamed   int
+	// listed has the kinds of which every object is known, and complete says that of all kinds.
+	listed   map[schema.GroupKind]bool
+	complete bool
+	// change is what a what-if is about to apply.
+	change *change
+	trial  *trial
+	// mappings has what a cluster's discovery says of the kinds that rules do not know.
+	mappings map[schema.GroupVersionKind]*meta.RESTMapping
 	// unread has the rules that lack something which the caller may not read.
 	unread []audit.Unevaluated
 }
@@ -40,8 +54,8 @@ func New(cfg *addonconfig.Config, own []*manifest.Document, namespace string) (*
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{Config: cfg, namespace: namespace, Store: state.New(), existing: map[Key]*Object{}}
-	objects, problems := decode(own, namespace)
+	s := &Snapshot{Config: cfg, namespace: namespace, Store: state.New(), existing: map[Key]*Object{}, listed: map[schema.GroupKind]bool{}}
+	objects, problems := s.decode(own)
 	if len(problems) > 0 {
 		return nil, problems[0]
 	}
@@ -61,50 +75,119 @@ func New(cfg *addonconfig.Config, own []*manifest.Document, namespace string) (*
 }
 
 // AddState adds existing objects, and takes them to be all there are of their kinds.
-func (s *Snapshot) AddState(set manifest.Set) {
-	for _, o := range s.add(set) {
-		if o.Typed != nil {
+func (s *Snapshot) AddState(set manifest.Set) { s.declare(s.add(set)) }
+
+// AddDump is AddState for an audit, which needs little of the objects' text again. It works in batches to let go of that early.
+func (s *Snapshot) AddDump(set manifest.Set, progress func(done int)) {
+	const batch = 10000
+	s.Problems = append(s.Problems, set.Problems...)
+	// A VM's defaults depend on the other kinds.
+	isVM := func(d *manifest.Document) bool { return d.Kind == string(object.KindVM) }
+	ordered := slices.Concat(slices.DeleteFunc(slices.Clone(set.Documents), isVM), slices.DeleteFunc(set.Documents, func(d *manifest.Document) bool { return !isVM(d) }))
+	done := 0
+	for documents := range slices.Chunk(ordered, batch) {
+		objects := s.add(manifest.Set{Documents: documents})
+		s.declare(objects)
+		s.release(objects, admissionv1.Create)
+		done += len(documents)
+		progress(done)
+	}
+}
+
+func (s *Snapshot) declare(objects []*Object) {
+	for _, o := range objects {
+		if kind := o.Key().kind; !s.listed[kind] && o.Typed != nil {
 			s.Store.Declare(o.Typed.Kind())
+		}
+		s.listed[o.Key().kind] = true
+	}
+}
+
+// release frees the text of the objects that nothing will read again. That is most of a large cluster's.
+func (s *Snapshot) release(objects []*Object, operation admissionv1.OperationType) {
+	// An own rule can read the whole manifest.
+	ownRules := s.Config.HasOwnRules() || s.change != nil && s.change.config.HasOwnRules()
+	for _, o := range objects {
+		if !s.Policies.Matches(o.GroupVersionKind(), operation) && (!o.Judged() || !ownRules) && !s.change.replaces(o) {
+			o.Release()
 		}
 	}
 }
 
+// Knows reports whether every object of a kind is known. The store answers that for the kinds that rules consult.
+func (s *Snapshot) Knows(kind schema.GroupKind) bool { return s.complete || s.listed[kind] }
+
+// Existing returns the objects of some kinds that the Go rules know, by namespace and name.
+func (s *Snapshot) Existing(kinds ...object.Kind) (objects []object.Object) {
+	for _, o := range s.existing {
+		if o.Typed != nil && slices.Contains(kinds, o.Typed.Kind()) {
+			objects = append(objects, o.Typed)
+		}
+	}
+	slices.SortFunc(objects, func(a, b object.Object) int {
+		x, y := a.Metadata(), b.Metadata()
+		return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name), cmp.Compare(a.Kind(), b.Kind()))
+	})
+	return objects
+}
+
+// Tenant returns that of a namespace, or "".
+func (s *Snapshot) Tenant(namespace string) (tenant string) {
+	if namespace != "" {
+		s.Store.Read(namespace, func(view *state.View) { tenant = engine.Profile(s.Config.Config, view, namespace).Tenant })
+	}
+	return tenant
+}
+
 // AddOld adds existing objects, and assumes nothing about others.
-func (s *Snapshot) AddOld(set manifest.Set) { s.add(set) }
+func (s *Snapshot) AddOld(set manifest.Set) {
+	objects, problems := s.Decode(set)
+	s.Problems = slices.Concat(s.Problems, set.Problems, problems)
+	s.doubtDefaultClass(objects)
+	s.addDecoded(objects)
+}
 
 // Complete says that nothing exists but what has been added.
 func (s *Snapshot) Complete() {
 	for _, t := range object.Types() {
 		s.Store.Declare(t.Kind)
 	}
-	s.Policies.Complete = true
+	s.Policies.Complete, s.complete = true, true
 }
 
 func (s *Snapshot) add(set manifest.Set) []*Object {
 	objects, problems := s.Decode(set)
 	s.Problems = slices.Concat(s.Problems, set.Problems, problems)
-	s.Consult(objects)
+	s.addDecoded(objects)
+	return objects
+}
+
+func (s *Snapshot) addDecoded(objects []*Object) {
+	s.consult(objects)
 	for _, o := range objects {
 		s.existing[o.Key()] = o
-		if err := s.site.Add(o.Key().kind, o.JSON); err != nil {
+		err := s.site.Add(o.Key().kind, o.JSON)
+		if err == nil && s.Observe != nil {
+			err = s.Observe(o)
+		}
+		if err != nil {
 			s.Problems = append(s.Problems, o.Problem("", "%v", err))
 		}
 		if !o.Judged() {
 			continue
 		}
 		// A manifest that never went through a cluster lacks the defaults that its stored form has.
-		if meta := o.Typed.Metadata(); meta.UID == "" && meta.ResourceVersion == "" && meta.CreationTimestamp == "" {
+		if m := o.Typed.Metadata(); m.UID == "" && m.ResourceVersion == "" && m.CreationTimestamp == "" {
 			s.applyDefaults(o, nil)
 		}
-		s.Store.Put(state.Summarize(o.Typed))
+		s.Admit(o)
 	}
-	return objects
 }
 
 // Decode returns the usable objects of a set, and problems for the rest. It numbers those that have only
 // a generateName.
 func (s *Snapshot) Decode(set manifest.Set) ([]*Object, []manifest.Problem) {
-	objects, problems := decode(set.Documents, s.namespace)
+	objects, problems := s.decode(set.Documents)
 	for _, o := range objects {
 		if o.Judged() {
 			o.Typed.Metadata().RawSpec = sync.OnceValues(o.rawSpec)
@@ -121,12 +204,13 @@ func (s *Snapshot) Decode(set manifest.Set) ([]*Object, []manifest.Problem) {
 	return objects, problems
 }
 
-// Consult adds the objects that rules and policies only read, such as quotas and parameters. It skips VMs and images.
-func (s *Snapshot) Consult(objects []*Object) {
+// consult adds the objects that rules and policies only read, such as quotas and parameters. It skips VMs and images.
+func (s *Snapshot) consult(objects []*Object) {
 	var records []state.Record
 	for _, o := range objects {
 		if o.Typed != nil && !o.Judged() {
 			records = append(records, state.Summarize(o.Typed))
+			s.trial.touch(o)
 		}
 		if o.Kind == string(object.KindNamespace) && o.Typed != nil || slices.Contains(s.Policies.ParamKinds(), o.GroupVersionKind()) {
 			if err := s.addToPolicies(o); err != nil {
@@ -138,7 +222,12 @@ func (s *Snapshot) Consult(objects []*Object) {
 }
 
 // Stored returns the existing version of an object, or nil.
-func (s *Snapshot) Stored(o *Object) *Object { return s.existing[o.Key()] }
+func (s *Snapshot) Stored(o *Object) *Object {
+	if o.Origin.Template || o.Origin.Recreated {
+		return nil
+	}
+	return s.existing[o.Key()]
+}
 
 // TenantsRule stands for every rule in a finding that says that a namespace's tenant is unknown.
 const TenantsRule = "tenants"

@@ -1,0 +1,90 @@
+package holder
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+)
+
+func (h *holder) text(path ...string) string {
+	value, _, _ := unstructured.NestedString(h.fields, path...)
+	return value
+}
+
+// helmRelease judges the whole manifests among the values, as charts take them under extraObjects and the like.
+func (h *holder) helmRelease() {
+	h.search(h.fields, "", func(path string, fields map[string]any) {
+		if fields == nil || !strings.HasPrefix(path, "spec.values") {
+			h.skip(path, "the VM at %s is not a whole manifest, and the chart is not fetched", path)
+			return
+		}
+		vm := &unstructured.Unstructured{Object: fields}
+		vm.SetName(cmp.Or(vm.GetName(), h.Name))
+		vm.SetNamespace(cmp.Or(vm.GetNamespace(), h.text("spec", "targetNamespace")))
+		h.add(vm, path, manifest.Origin{})
+	})
+}
+
+// bundle judges a Fleet Bundle's plain manifests. Fleet would first render a chart, a kustomization or an overlay.
+func (h *holder) bundle() {
+	resources := listAt(h.fields, "spec", "resources")
+	rendered := slices.ContainsFunc(resources, func(r map[string]any) bool {
+		name, _ := r["name"].(string)
+		return slices.Contains([]string{"Chart.yaml", "kustomization.yaml", "kustomization.yml"}, path.Base(name)) || strings.HasPrefix(name, "overlays/")
+	})
+	for i, resource := range resources {
+		at := object.Indexed("spec.resources", i)
+		switch content, err := contentOf(resource); {
+		case err != nil:
+			h.skip(at, "%s cannot be decoded: %v", at, err)
+		case !Written.Match(content):
+		case rendered:
+			h.skip(at, "%s holds a VM that Fleet renders first; check the folder that the Bundle is made from", at)
+		default:
+			origin := manifest.Origin{Via: h.String()}
+			set := h.Derive(content, origin, func(string) string { return at })
+			for _, d := range set.Documents {
+				d.Namespace = cmp.Or(h.text("spec", "namespace"), d.Namespace, h.text("spec", "defaultNamespace"))
+				// A Bundle in a Bundle could go on for ever.
+				if d.Kind != h.Kind {
+					inner := Open(d)
+					set, h.Skipped = manifest.Merge(set, inner.Set), append(h.Skipped, inner.Skipped...)
+				}
+			}
+			h.Set = manifest.Merge(h.Set, set)
+		}
+	}
+}
+
+var errTooLarge = fmt.Errorf("it unpacks to more than %d MiB", manifest.MaxObjectBytes>>20)
+
+func contentOf(resource map[string]any) ([]byte, error) {
+	content, _ := resource["content"].(string)
+	encoding, _ := resource["encoding"].(string)
+	if !strings.HasPrefix(encoding, "base64") {
+		return []byte(content), nil
+	}
+	data, err := base64.StdEncoding.DecodeString(content)
+	if err != nil || !strings.HasSuffix(encoding, "+gz") {
+		return data, err
+	}
+	unpacked, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	if data, err = io.ReadAll(io.LimitReader(unpacked, manifest.MaxObjectBytes+1)); len(data) > manifest.MaxObjectBytes {
+		return nil, errTooLarge
+	}
+	return data, err
+}

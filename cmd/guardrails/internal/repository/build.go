@@ -1,0 +1,157 @@
+package repository
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+)
+
+// build adds a deployment for each kustomization that no other uses. It returns what those left out.
+func (k *kustomizations) build(c *Contents) (leftOut []manifest.Problem) {
+	if len(k.given) == 0 {
+		return nil
+	}
+	defer isolate()()
+	built, known := map[string]bool{}, sources{}
+	// The second pass finds those that use each other in a circle, and the components that nothing uses.
+	for _, onlyRoots := range []bool{true, false} {
+		for _, f := range k.given {
+			folder := filepath.Dir(manifest.Absolute(f.path))
+			isComponent := k.byFolder[folder].fields["kind"] == types.ComponentKind
+			if built[folder] || onlyRoots && (k.used[folder] || isComponent) {
+				continue
+			}
+			var files, gaps []string
+			for _, reached := range k.reach(folder, nil) {
+				if files, gaps = append(files, k.byFolder[reached].files...), append(gaps, k.byFolder[reached].leftOut...); k.byFolder[reached].fields == nil {
+					files = append(files, filesBelow(reached)...)
+				}
+				built[reached] = true
+			}
+			problem := func(format string, args ...any) manifest.Problem {
+				return manifest.Problem{File: f.path, Message: fmt.Sprintf(format, args...)}
+			}
+			if isComponent {
+				if anyMentionsVM(files) {
+					c.Skipped = append(c.Skipped, problem("this component holds a VM, and no kustomization here uses it"))
+				}
+				continue
+			}
+			switch set, err := buildOne(filepath.Dir(f.path), known); {
+			case err == nil:
+				c.Deployments, c.Problems = append(c.Deployments, &Deployment{Name: "kustomization " + f.name, Documents: set.Documents}), append(c.Problems, set.Problems...)
+				if len(gaps) > 0 {
+					leftOut = append(leftOut, problem("%s", some(gaps)))
+				}
+			case len(gaps) > 0:
+				c.Skipped = append(c.Skipped, problem("it does not build without what was left out (%s); check the output of kustomize build", some(gaps)))
+			case f.found && !anyMentionsVM(append(files, filesBelow(folder)...)):
+				leftOut = append(leftOut, problem("it names no VM, and does not build: %v", err))
+			default:
+				c.Problems = append(c.Problems, problem("it does not build: %v", err))
+			}
+		}
+	}
+	return leftOut
+}
+
+func some(texts []string) string {
+	if len(texts) > 1 {
+		return fmt.Sprintf("%s (and %d more)", texts[0], len(texts)-1)
+	}
+	return texts[0]
+}
+
+func buildOne(folder string, known sources) (set manifest.Set, err error) {
+	// Kustomize panics on some malformed patches.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("kustomize failed: %v", cause)
+		}
+	}()
+	options := krusty.MakeDefaultOptions()
+	// Flux and Argo CD let a kustomization use files outside its folder.
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	resources, err := krusty.MakeKustomizer(options).Run(offlineFiles{filesys.MakeFsOnDisk()}, manifest.Absolute(folder))
+	if err != nil {
+		return set, errors.New(rootCause(err))
+	}
+	for _, resource := range resources.Resources() {
+		origin, err := resource.GetOrigin()
+		if err == nil {
+			err = resource.SetOrigin(nil)
+		}
+		data, marshalErr := resource.MarshalJSON()
+		if err = errors.Join(err, marshalErr); err != nil {
+			return set, err
+		}
+		file := folder
+		if origin != nil {
+			file = filepath.Join(folder, origin.Path+origin.ConfiguredIn)
+		}
+		one := manifest.Parse(file, data)
+		for _, d := range one.Documents {
+			known.point(d, file)
+			d.Origin.Via = "kustomization " + folder
+		}
+		set.Documents, set.Problems = append(set.Documents, one.Documents...), append(set.Problems, one.Problems...)
+	}
+	return set, nil
+}
+
+// rootCause drops the chain of folders that kustomize puts before an error.
+func rootCause(err error) string {
+	const link = "accumulating resources: "
+	message := strings.ReplaceAll(err.Error(), manifest.Absolute(".")+string(filepath.Separator), "")
+	if at := strings.LastIndex(message, link); at >= 0 {
+		message = message[at+len(link):]
+	}
+	return fmt.Sprintf("%.600s", strings.Join(strings.Fields(message), " "))
+}
+
+// offlineFiles shows kustomize each kustomization without its remote parts, and all files within our limits.
+type offlineFiles struct{ filesys.FileSystem }
+
+func (offlineFiles) ReadFile(path string) ([]byte, error) {
+	text, err := loadText(path)
+	if err != nil || !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
+		return text, err
+	}
+	var k kustomization
+	if k.read(filepath.Dir(path), text); k.fields == nil {
+		return text, nil
+	}
+	return yaml.Marshal(k.fields)
+}
+
+type noNetwork struct{}
+
+func (noNetwork) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.New("nothing remote is fetched")
+}
+
+// isolate covers what kustomize has no option for: it fetches any file that is given as a URL, and it prints advice on
+// deprecated fields. Nothing else may run until the returned function has been called.
+func isolate() (restore func()) {
+	transport, stderr, logOutput := http.DefaultTransport, os.Stderr, log.Writer()
+	http.DefaultTransport, os.Stderr = noNetwork{}, nil
+	log.SetOutput(io.Discard)
+	return func() {
+		http.DefaultTransport, os.Stderr = transport, stderr
+		log.SetOutput(logOutput)
+	}
+}

@@ -1,0 +1,128 @@
+package repository
+
+import (
+	"bytes"
+	"io"
+	"regexp"
+	"slices"
+
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/holder"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/terraform"
+)
+
+type fileContents struct {
+	manifest.Set
+	skipped []manifest.Problem
+	// foreign says that the file is someone else's, and has nothing to do with VMs.
+	foreign bool
+	isPlan  bool
+	prior   []*manifest.Document
+}
+
+var (
+	// otherwiseWritten finds a VM in Terraform, in Ansible and in the objects that describe one without a manifest.
+	otherwiseWritten = regexp.MustCompile(`\bkubevirt_vm:|\bkind"?\s*[:=]\s*"?(VirtualMachine"|(Kubevirt|Harvester)MachineTemplate|HarvesterConfig)`)
+	terraformVM      = regexp.MustCompile(`(?m)^\s*resource\s+"(harvester_virtualmachine|harvester_image|kubevirt_virtual_machine)"|^\s*harvester_config\s*\{`)
+
+	topLevelType     = regexp.MustCompile(`(?m)^(\{.*|\s*")?(apiVersion|kind)"?\s*:`)
+	topLevelMetadata = regexp.MustCompile(`(?m)^(\{.*|\s*")?(metadata|items)"?\s*:`)
+	encrypted        = regexp.MustCompile(`(?m)^(apiVersion|kind): ENC\[|^\s*"(apiVersion|kind)": "ENC\[`)
+	templateControl  = regexp.MustCompile(`(?m)^\s*(\{\{|\{%|%\{)`)
+	shellVariable    = regexp.MustCompile(`\$\{[^}]{1,80}\}`)
+	templateValue    = regexp.MustCompile(`\{\{|\{%|\$\{|<%`)
+)
+
+func mentionsVM(text []byte) bool {
+	return holder.Written.Match(text) || otherwiseWritten.Match(text) || terraformVM.Match(text)
+}
+
+func anyMentionsVM(paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		text, _ := loadText(path) // What cannot be read fails where it is needed.
+		return mentionsVM(text)
+	})
+}
+
+// readFile reads a file that no kustomization uses. besideOne says that its folder has one, and so does not deploy it.
+func readFile(f file, stdin io.Reader, besideOne bool) (read fileContents) {
+	name, data, err := manifest.Load(f.path, stdin)
+	if err != nil {
+		read.Problems = []manifest.Problem{manifest.FileProblem(name, err)}
+		return read
+	}
+	// Most files need no second look at their text. Parsing reports one that cannot be converted.
+	text := func() []byte {
+		converted, _ := manifest.Text(data)
+		return converted
+	}
+	passOver := func(why string) fileContents {
+		if text := text(); mentionsVM(text) {
+			if terraformVM.Match(text) {
+				why = "it describes a VM or an image; check the plan, from: terraform show -json PLAN"
+			}
+			return fileContents{skipped: []manifest.Problem{{File: name, Message: why}}}
+		}
+		return fileContents{foreign: manifest.HasManifestName(name) && !besideOne}
+	}
+	switch {
+	case f.found && !manifest.HasManifestName(name):
+		return passOver("it holds a VM, and has to be rendered first")
+	case f.found && besideOne:
+		return passOver("it holds a VM, and the kustomization beside it does not use it")
+	case f.found:
+		read.Set = manifest.ParseFound(name, data)
+	default:
+		read.Set = manifest.Parse(name, data)
+	}
+	if len(read.Documents) > 0 && len(read.Problems) == 0 {
+		if name == manifest.Stdin {
+			pointAtSources(read.Documents)
+		}
+		return read
+	}
+	switch text := text(); {
+	case terraform.Is(text):
+		plan := terraform.Read(name, text)
+		return fileContents{Set: plan.Set, skipped: plan.Skipped, isPlan: true, prior: plan.Prior}
+	case !f.found || bytes.IndexByte(text, 0) >= 0:
+		return withoutVariableErrors(read, text)
+	case encrypted.Match(text):
+		return fileContents{foreign: true}
+	case len(read.Problems) == 0, !topLevelType.Match(text) || !topLevelMetadata.Match(text):
+		if len(read.Problems) > 0 && slices.ContainsFunc(read.Documents, func(d *manifest.Document) bool { return d.Name != "" }) {
+			return read
+		} else if len(read.Problems) > 0 && topLevelType.Match(text) && mentionsVM(text) && !isTemplate(read.Problems, text) {
+			return read
+		}
+		return passOver("it holds a VM, and is no manifest")
+	case isTemplate(read.Problems, text):
+		return passOver("it holds a VM, and is a template that has to be rendered first")
+	}
+	return read
+}
+
+func lineOf(text []byte, number int) []byte {
+	if lines := bytes.SplitN(text, []byte("\n"), number+1); number > 0 && number <= len(lines) {
+		return lines[number-1]
+	}
+	return nil
+}
+
+// isTemplate goes by where the errors are, since cloud-init data often has braces of its own.
+func isTemplate(problems []manifest.Problem, text []byte) bool {
+	return templateControl.Match(text) || slices.ContainsFunc(problems, func(p manifest.Problem) bool { return templateValue.Match(lineOf(text, p.Line)) })
+}
+
+// withoutVariableErrors excuses the documents that are YAML only once a variable has been substituted.
+func withoutVariableErrors(read fileContents, text []byte) fileContents {
+	read.Problems = slices.DeleteFunc(read.Problems, func(p manifest.Problem) bool {
+		variable := shellVariable.Find(lineOf(text, p.Line))
+		if variable != nil {
+			p.Message = string(variable) + " is not substituted, and the document cannot be read without it"
+			read.skipped = append(read.skipped, p)
+		}
+		return variable != nil
+	})
+	return read
+}

@@ -1,0 +1,140 @@
+// Package repository reads files and folders as their owners would apply them: a kustomization built, a plan as the
+// objects that it makes, and the rest as plain manifests.
+package repository
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/holder"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
+)
+
+// A Deployment is objects that are applied together. Two deployments may well be for different clusters.
+type Deployment struct {
+	// Name is a path below the folder that was named, or empty for the plain manifests.
+	Name      string
+	Documents []*manifest.Document
+	// Old are the previous versions. Those of a plan yield to what a cluster says.
+	Old    []*manifest.Document
+	IsPlan bool
+}
+
+// Contents is all that was read.
+type Contents struct {
+	// Deployments start with the plain manifests, even if there are none.
+	Deployments []*Deployment
+	Problems    []manifest.Problem
+	// Skipped is what holds a VM or may hold one, and was not evaluated.
+	Skipped []manifest.Problem
+	Notes   []string
+}
+
+// Documents lists those of all deployments.
+func (c *Contents) Documents() (all []*manifest.Document) {
+	for _, d := range c.Deployments {
+		all = append(all, d.Documents...)
+	}
+	return all
+}
+
+// Read takes files, folders and, for "-", stdin. exclude has patterns as in a .gitignore.
+func Read(paths []string, stdin io.Reader, exclude []string) *Contents {
+	t := newTree(paths, exclude)
+	c := &Contents{Deployments: []*Deployment{{}}, Problems: t.problems}
+	k := newKustomizations(t.kustomizations)
+	var foreign []string
+	files := slices.DeleteFunc(t.files, func(f file) bool { return k.uses(f.path) })
+	for i, read := range parallel.Map(files, func(f file) fileContents { return readFile(f, stdin, k.isIn(f.path)) }) {
+		c.Problems, c.Skipped = append(c.Problems, read.Problems...), append(c.Skipped, read.skipped...)
+		if read.isPlan {
+			c.Deployments = append(c.Deployments, &Deployment{Name: files[i].name, Documents: read.Documents, Old: read.prior, IsPlan: true})
+		} else if c.Deployments[0].Documents = append(c.Deployments[0].Documents, read.Documents...); read.foreign {
+			foreign = append(foreign, files[i].path)
+		}
+	}
+	var plainCharts []string
+	for _, chart := range t.charts {
+		if anyMentionsVM(filesBelow(filepath.Join(chart, "templates"), filepath.Join(chart, "charts"))) {
+			c.Skipped = append(c.Skipped, manifest.Problem{
+				File: filepath.Join(chart, "Chart.yaml"), Message: fmt.Sprintf("this chart holds a VM; run: helm template %s | guardrails check -", chart),
+			})
+		} else {
+			plainCharts = append(plainCharts, chart)
+		}
+	}
+	unfetched := k.build(c)
+	for _, d := range c.Deployments {
+		c.openHolders(d)
+	}
+	c.Skipped = append(c.Skipped, unfetched...)
+	c.note(plainCharts, "charts were passed over, and name no VM")
+	c.note(foreign, "files are no manifests")
+	c.note(t.excluded, "paths are excluded")
+	return c
+}
+
+// note sums up a list of paths.
+func (c *Contents) note(paths []string, what string) {
+	switch len(paths) {
+	case 0:
+	case 1:
+		c.Notes = append(c.Notes, fmt.Sprintf("these %s: %s", what, paths[0]))
+	default:
+		c.Notes = append(c.Notes, fmt.Sprintf("these %s: %s and %d more", what, paths[0], len(paths)-1))
+	}
+}
+
+// openHolders puts each VM that an object holds right after that object.
+func (c *Contents) openHolders(d *Deployment) {
+	var all []*manifest.Document
+	for i, inside := range parallel.Map(d.Documents, holder.Open) {
+		all = append(append(all, d.Documents[i]), inside.Documents...)
+		c.Problems, c.Skipped = append(c.Problems, inside.Problems...), append(c.Skipped, inside.Skipped...)
+	}
+	d.Documents = all
+}
+
+// SetOld gives each deployment the objects of its namesake in the previous version. An object that has moved to another
+// deployment is found by its name.
+func (c *Contents) SetOld(old *Contents) {
+	type identity struct{ kind, namespace, name string }
+	identify := func(d *manifest.Document) identity {
+		return identity{d.GroupVersionKind().GroupKind().String(), d.Namespace, d.Name}
+	}
+	// gone has the objects that are no longer in their deployment.
+	gone := map[identity]*manifest.Document{}
+	for _, before := range old.Deployments {
+		stayed := map[identity]bool{}
+		if i := slices.IndexFunc(c.Deployments, func(d *Deployment) bool { return d.Name == before.Name && !d.IsPlan }); i >= 0 {
+			now := c.Deployments[i]
+			now.Old = append(now.Old, before.Documents...)
+			for _, d := range now.Documents {
+				stayed[identify(d)] = true
+			}
+		}
+		for _, d := range before.Documents {
+			if !stayed[identify(d)] {
+				gone[identify(d)] = d
+			}
+		}
+	}
+	for _, now := range c.Deployments {
+		had := map[identity]bool{}
+		for _, d := range now.Old {
+			had[identify(d)] = true
+		}
+		for _, d := range now.Documents {
+			if moved := gone[identify(d)]; moved != nil && !had[identify(d)] {
+				now.Old = append(now.Old, moved)
+			}
+		}
+	}
+	c.Problems = slices.Concat(old.Problems, c.Problems)
+	for _, skipped := range old.Skipped {
+		c.Notes = append(c.Notes, fmt.Sprintf("not read of the previous version: %v", skipped))
+	}
+}

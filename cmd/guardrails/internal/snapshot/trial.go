@@ -1,0 +1,59 @@
+package snapshot
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
+)
+
+// A trial has the objects that one deployment has put in the store.
+type trial struct{ touched []*Object }
+
+func (t *trial) touch(o *Object) {
+	if t != nil {
+		t.touched = append(t.touched, o)
+	}
+}
+
+// Try runs a check, and then takes back all that it added. Deployments that exclude each other thus share one snapshot.
+func (s *Snapshot) Try(check func() error) error {
+	existing, policies := s.existing, s.Policies
+	s.existing, s.Policies.Params, s.trial = maps.Clone(existing), slices.Clone(policies.Params), &trial{}
+	err := check()
+	for _, o := range s.trial.touched {
+		if stored := existing[o.Key()]; stored != nil {
+			s.Store.Put(state.Summarize(stored.Typed))
+		} else {
+			s.Store.Delete(state.Summarize(o.Typed))
+		}
+	}
+	s.existing, s.Policies, s.trial = existing, policies, nil
+	return err
+}
+
+// Consult adds the manifests that rules and policies only read, such as quotas and parameters.
+func (s *Snapshot) Consult(manifests []*Object) {
+	s.doubtDefaultClass(manifests)
+	s.consult(manifests)
+}
+
+// Admit makes a VM or an image count against those that are judged after it.
+func (s *Snapshot) Admit(o *Object) {
+	s.Store.Put(state.Summarize(o.Typed))
+	s.trial.touch(o)
+}
+
+// doubtDefaultClass keeps one class among the manifests from settling the default of a cluster whose classes are unknown.
+// It may well be meant for a guest cluster.
+func (s *Snapshot) doubtDefaultClass(objects []*Object) {
+	s.Store.Read("", func(view *state.View) {
+		for _, o := range objects {
+			if class, ok := o.Typed.(*object.StorageClass); ok && !view.Knows(object.KindStorageClass) {
+				maps.DeleteFunc(class.Annotations, func(key, _ string) bool { return strings.Contains(key, "/is-default-") })
+			}
+		}
+	})
+}
