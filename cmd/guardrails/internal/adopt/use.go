@@ -167,6 +167,6 @@ func (t *Tenant) capSize() {
 	}
 	t.Spec.Rules["vm-size"] = section
 	if vm := largest["memory"].vm; vm != "" {
-		t.SecondLook = append(t.SecondLook, fmt.Sprintf("the size cap leaves no headroom; the most memory has %s", vm))
+		t.SecondLook = append(t.SecondLook, fmt.Sprintf("the size cap leaves no headroom; VM %s has the most memory", vm))
 	}
 }

@@ -74,10 +74,14 @@ func (p *Preflight) checkVM(view *state.View, vm *placement.VM) *placement.Move 
 		p.blockVM(vm, "no-matching-node", "no other node can take it"+describe(others), p.effectOfNoTarget(foreseen), "make another node match, or stop the VM")
 		return nil
 	}
+	var full, needed []string
 	for _, line := range view.MigrationShortfalls(vm.Machine) {
-		p.blockVM(vm, "quota", fmt.Sprintf("quota %q has no room for the pod that it would migrate to: %s is at %s of %s",
-			line.Quota, line.Resource, line.Brief(line.Used), line.Brief(line.Hard)), Wait,
-			fmt.Sprintf("raise that limit by at least %s, or stop a VM in the namespace", line.Format(roundUp(line, line.Used+line.Requested-line.Hard))))
+		full = append(full, fmt.Sprintf("%s of quota %q is at %s of %s", line.Resource, line.Quota, line.Brief(line.Used), line.Brief(line.Hard)))
+		needed = append(needed, fmt.Sprintf("%s by %s", line.Resource, line.Format(roundUp(line, line.Used+line.Requested-line.Hard))))
+	}
+	if len(full) > 0 {
+		p.blockVM(vm, "quota", "there is no room for the pod that it would migrate to: "+strings.Join(full, ", and "), Wait,
+			"raise "+strings.Join(needed, " and ")+", or stop VMs in the namespace")
 	}
 	switch what := vm.Unmodelled(); {
 	case what != "":
@@ -147,8 +151,6 @@ func (p *Preflight) checkMigratable(view *state.View, vm *placement.VM) bool {
 		case f.Severity == rules.Unevaluated:
 			p.lack("whether each VM can migrate", when(f.Key == "binding", "KubeVirt's binding plugins are unknown")+when(f.Key != "binding", "the PersistentVolumeClaims are unknown"))
 		case harvestersOwn && !checked:
-		case f.Key == "device" && !caught && vm.Live.Migratable.Status == "True":
-			// KubeVirt can move this one, if another node has the device.
 		case f.Key == "pinned" && p.placement.Node(vm.Live.Node) != nil && (!checked || len(vm.Spec.NodeSelector) == 0):
 			// The search for another node says the same, and more.
 		default:
@@ -172,7 +174,7 @@ func (p *Preflight) checkMigratable(view *state.View, vm *placement.VM) bool {
 	case !harvester && vm.Eviction != "LiveMigrate" && vm.Eviction != "External":
 		effect = PowerOff
 	}
-	p.blockVM(vm, "not-migratable", strings.Join(reasons, "; "), effect, "stop the VM, or "+strings.Join(remedies, " and "))
+	p.blockVM(vm, "not-migratable", strings.Join(reasons, "; "), effect, "stop the VM, or: "+strings.Join(remedies, "; "))
 	return false
 }
 

@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"slices"
+	"strings"
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/preflight"
 )
@@ -14,10 +14,10 @@ var effects = map[preflight.Effect]string{preflight.Refuse: "Harvester refuses",
 // PreflightText writes the blockers by tenant, and the answer last, which is what stays on the screen.
 func PreflightText(w io.Writer, r *preflight.Report) error {
 	out := bufio.NewWriter(w)
-	for _, group := range blockersByTenant(r.Blockers) {
-		fmt.Fprintf(out, "%s:\n", Plain(tenantName(group[0].Tenant)))
-		for _, b := range group {
-			fmt.Fprintf(out, "  %s: %s: %s\n    remedy: %s\n", effects[b.Effect], Name(b.Kind, b.Namespace, b.Name), Plain(b.Reason), Plain(b.Remedy))
+	for _, t := range obstaclesByTenant(r.Blockers) {
+		fmt.Fprintf(out, "%s:\n", Plain(tenantName(t.Name)))
+		for _, c := range t.Causes {
+			fmt.Fprintf(out, "  %s: %s\n    why: %s\n    remedy: %s\n", effects[c.Effect], strings.Join(c.Objects, ", "), Plain(c.Reason), Plain(c.Remedy))
 		}
 		fmt.Fprintln(out)
 	}
@@ -37,8 +37,31 @@ func PreflightText(w io.Writer, r *preflight.Report) error {
 	return out.Flush()
 }
 
-func blockersByTenant(sorted []preflight.Blocker) [][]preflight.Blocker {
-	return groupBy(sorted, func(b preflight.Blocker) string { return b.Tenant })
+// An obstacle is the blockers that have one cause.
+type obstacle struct {
+	preflight.Blocker
+	Objects []string
+}
+
+type tenantObstacles struct {
+	Name     string
+	Blockers int
+	Causes   []obstacle
+}
+
+func obstaclesByTenant(all []preflight.Blocker) (tenants []tenantObstacles) {
+	for _, blockers := range groupBy(all, func(b preflight.Blocker) string { return b.Tenant }) {
+		t := tenantObstacles{Name: blockers[0].Tenant, Blockers: len(blockers)}
+		for _, alike := range groupBy(blockers, func(b preflight.Blocker) [3]string { return [3]string{b.Reason, string(b.Effect), b.Remedy} }) {
+			c := obstacle{Blocker: alike[0]}
+			for _, b := range alike {
+				c.Objects = append(c.Objects, shortName(b.Kind, b.Namespace, b.Name))
+			}
+			t.Causes = append(t.Causes, c)
+		}
+		tenants = append(tenants, t)
+	}
+	return tenants
 }
 
 func question(r *preflight.Report) string {
@@ -61,33 +84,14 @@ func preflightAnswer(r *preflight.Report) string {
 
 // PreflightHTML writes one page that has no script and loads nothing.
 func PreflightHTML(w io.Writer, r *preflight.Report) error {
-	type cause struct {
-		preflight.Blocker
-		Objects []string
-	}
-	type tenant struct {
-		Name     string
-		Blockers int
-		Causes   []cause
-	}
 	page := struct {
 		*preflight.Report
 		Question, Answer string
 		Effects          map[string]int
-		Tenants          []tenant
-	}{Report: r, Question: question(r), Answer: preflightAnswer(r), Effects: map[string]int{}}
-	for _, blockers := range blockersByTenant(r.Blockers) {
-		t := tenant{Name: blockers[0].Tenant, Blockers: len(blockers)}
-		for _, alike := range groupBy(blockers, func(b preflight.Blocker) [3]string { return [3]string{b.Reason, string(b.Effect), b.Remedy} }) {
-			c := cause{Blocker: alike[0]}
-			for _, b := range alike {
-				c.Objects = append(c.Objects, shortName(b.Kind, b.Namespace, b.Name))
-				page.Effects[string(b.Effect)]++
-			}
-			t.Causes = append(t.Causes, c)
-		}
-		slices.SortStableFunc(t.Causes, func(a, b cause) int { return len(b.Objects) - len(a.Objects) })
-		page.Tenants = append(page.Tenants, t)
+		Tenants          []tenantObstacles
+	}{r, question(r), preflightAnswer(r), map[string]int{}, obstaclesByTenant(r.Blockers)}
+	for _, b := range r.Blockers {
+		page.Effects[string(b.Effect)]++
 	}
 	return writePage(w, "preflight.html", page)
 }

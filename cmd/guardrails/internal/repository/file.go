@@ -3,6 +3,7 @@ package repository
 import (
 	"bytes"
 	"io"
+	"path/filepath"
 	"regexp"
 	"slices"
 
@@ -63,7 +64,7 @@ func readFile(f file, stdin io.Reader, besideOne bool) (read fileContents) {
 			}
 			return fileContents{skipped: []manifest.Problem{{File: name, Message: why}}}
 		}
-		return fileContents{foreign: manifest.HasManifestName(name) && !besideOne}
+		return fileContents{foreign: manifest.HasManifestName(name) && !besideOne && !isChart(filepath.Dir(name))}
 	}
 	switch {
 	case f.found && !manifest.HasManifestName(name):

@@ -71,9 +71,9 @@ func Read(paths []string, stdin io.Reader, exclude []string) *Contents {
 		c.openHolders(d)
 	}
 	c.Skipped = append(c.Skipped, unfetched...)
-	c.note(plainCharts, "charts were passed over, and name no VM")
-	c.note(foreign, "files are no manifests")
-	c.note(t.excluded, "paths are excluded")
+	c.note(plainCharts, "passed over as a chart that names no VM")
+	c.note(foreign, "passed over as no manifest")
+	c.note(t.excluded, "excluded")
 	return c
 }
 
@@ -82,9 +82,9 @@ func (c *Contents) note(paths []string, what string) {
 	switch len(paths) {
 	case 0:
 	case 1:
-		c.Notes = append(c.Notes, fmt.Sprintf("these %s: %s", what, paths[0]))
+		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s", what, paths[0]))
 	default:
-		c.Notes = append(c.Notes, fmt.Sprintf("these %s: %s and %d more", what, paths[0], len(paths)-1))
+		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s and %d more", what, paths[0], len(paths)-1))
 	}
 }
 
