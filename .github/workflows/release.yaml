@@ -50,6 +50,7 @@ jobs:
       - name: Sign the image and the checksums
         run: |
           cosign sign --yes --recursive "$(cat dist/images.txt)"
+          cosign sign --yes --recursive "$(cat dist/cli-image.txt)"
           cosign attest --yes --type cyclonedx --predicate dist/*_sbom.cdx.json "$(cat dist/images.txt)"
           cosign sign-blob --yes --bundle dist/checksums.txt.sigstore.json dist/checksums.txt
 

@@ -130,7 +130,7 @@ func TestCountsStayCompletePastTheCap(t *testing.T) {
 	report := run(t, "{tenants: [{name: t, namespaces: [a]}], exceptions: [{rule: vm-grace-period, namespace: a, name: z, reason: r}]}",
 		vm("v", "Always", negative)+vmi("v", negative)+vmi("bare", negative)+vm("z", "Halted", negative), 1)
 	want := []audit.Count{
-		{Tenant: "t", Rule: "vm-grace-period", Mode: "deny", Objects: 2},
+		{Tenant: "t", Rule: "vm-grace-period", Mode: "deny", Objects: 2, AfterRollout: 2},
 		{Tenant: "t", Rule: "vm-grace-period", Mode: "deny", Excepted: true, Objects: 1},
 	}
 	if diff := cmp.Diff(want, report.Counts); diff != "" || len(report.Findings) != 1 || report.Omitted != 2 || !report.Denied() {

@@ -23,6 +23,8 @@ type file struct {
 	executable bool
 	// linkTo makes this a symbolic link. Only tar archives honour it.
 	linkTo string
+	// shared makes this a directory that anyone may write to, also only in a tar archive.
+	shared bool
 }
 
 func (f file) mode() fs.FileMode {
@@ -57,6 +59,8 @@ func tarball(files []file) ([]byte, error) {
 		header := &tar.Header{Typeflag: tar.TypeReg, Name: f.name, Mode: int64(f.mode()), Size: int64(len(f.data)), ModTime: timestamp}
 		if f.linkTo != "" {
 			header.Typeflag, header.Linkname = tar.TypeSymlink, f.linkTo
+		} else if f.shared {
+			header.Typeflag, header.Mode = tar.TypeDir, 0o1777
 		}
 		if err := archive.WriteHeader(header); err != nil {
 			return nil, fmt.Errorf("archive %s: %w", f.name, err)

@@ -22,25 +22,30 @@ import (
 // imageUser is numeric so that the kubelet can verify runAsNonRoot.
 const imageUser = "65532:65532"
 
-// buildImage needs no base image: the server is static, and trusts only the
-// cluster's CA, which its service account mounts.
-func buildImage(servers []binary, license file, version string) (v1.ImageIndex, error) {
+// buildImage needs no base image: both programs are static, and trust only the cluster's CA, which a service account
+// or a kubeconfig gives them.
+func buildImage(programs []binary, license file, version string) (v1.ImageIndex, error) {
 	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
-	for _, server := range servers {
-		image, err := platformImage(server, license, version)
+	for _, program := range programs {
+		image, err := platformImage(program, license, version)
 		if err != nil {
-			return nil, fmt.Errorf("assemble the %s image: %w", server.platform, err)
+			return nil, fmt.Errorf("assemble the %s image: %w", program.platform, err)
 		}
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{
 			Add:        image,
-			Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: server.platform.os, Architecture: server.platform.arch}},
+			Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: program.platform.os, Architecture: program.platform.arch}},
 		})
 	}
 	return index, nil
 }
 
-func platformImage(server binary, license file, version string) (v1.Image, error) {
-	content, err := gzippedTarball([]file{license, {name: server.command, data: server.data, executable: true}})
+func platformImage(program binary, license file, version string) (v1.Image, error) {
+	files, workingDir := []file{license, {name: program.command, data: program.data, executable: true}}, ""
+	if program.command == cliCommand {
+		// Long standard input passes through a temporary file.
+		files, workingDir = append(files, file{name: "tmp/", shared: true}), "/work"
+	}
+	content, err := gzippedTarball(files)
 	if err != nil {
 		return nil, err
 	}
@@ -52,13 +57,14 @@ func platformImage(server binary, license file, version string) (v1.Image, error
 	}
 	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	base, err = mutate.ConfigFile(base, &v1.ConfigFile{
-		OS:           server.platform.os,
-		Architecture: server.platform.arch,
+		OS:           program.platform.os,
+		Architecture: program.platform.arch,
 		Created:      v1.Time{Time: timestamp},
 		RootFS:       v1.RootFS{Type: "layers"},
 		Config: v1.Config{
 			User:       imageUser,
-			Entrypoint: []string{"/" + server.command},
+			WorkingDir: workingDir,
+			Entrypoint: []string{"/" + program.command},
 			Labels: map[string]string{
 				"org.opencontainers.image.title":    project,
 				"org.opencontainers.image.version":  version,
@@ -72,9 +78,15 @@ func platformImage(server binary, license file, version string) (v1.Image, error
 	return mutate.Append(base, mutate.Addendum{Layer: layer, History: v1.History{Created: v1.Time{Time: timestamp}}})
 }
 
+// A namedImage is the server's or the CLI's.
+type namedImage struct {
+	v1.ImageIndex
+	reference string
+}
+
 // imageArtifacts returns the OCI archive, and a list that names the image by digest.
-func imageArtifacts(image v1.ImageIndex, reference, version string) ([]file, error) {
-	archive, err := ociArchive(image, reference, version)
+func imageArtifacts(image namedImage, version, archiveName, listName string) ([]file, error) {
+	archive, err := ociArchive(image.ImageIndex, image.reference, version)
 	if err != nil {
 		return nil, fmt.Errorf("write the OCI archive: %w", err)
 	}
@@ -82,10 +94,7 @@ func imageArtifacts(image v1.ImageIndex, reference, version string) ([]file, err
 	if err != nil {
 		return nil, err
 	}
-	return []file{
-		{name: fmt.Sprintf("%s_%s_image.tar", project, version), data: archive},
-		{name: "images.txt", data: fmt.Appendf(nil, "%s@%s\n", reference, digest)},
-	}, nil
+	return []file{{name: archiveName, data: archive}, {name: listName, data: fmt.Appendf(nil, "%s@%s\n", image.reference, digest)}}, nil
 }
 
 func ociArchive(image v1.ImageIndex, reference, version string) ([]byte, error) {

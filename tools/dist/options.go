@@ -43,7 +43,7 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&opts.version, "version", "", "release version, such as 1.2.3 (default: the chart's)")
 	flags.StringVar(&opts.imageRepository, "image-repository", "", "image name with its registry and no tag (default: the chart's)")
 	flags.StringVar(&opts.chartRepository, "chart-repository", placeholderChartRepository, "URL that will serve the output directory")
-	flags.BoolVar(&opts.push, "push", false, "push the image to --image-repository")
+	flags.BoolVar(&opts.push, "push", false, "push the server's image to --image-repository, and the CLI's to that name with -cli")
 	flags.Func("platforms", fmt.Sprintf("comma-separated subset of %v (default: all)", cliPlatforms), func(list string) (err error) {
 		opts.platforms, err = parsePlatforms(list)
 		return err

@@ -7,9 +7,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 const project = "harvester-guardrails"
@@ -52,24 +51,34 @@ func release(ctx context.Context, opts options, log io.Writer) error {
 		}
 	}
 
-	reference := imageRepository + ":" + version
-	image, err := buildImage(servers, license, version)
-	if err != nil {
-		return err
-	}
-	imageFiles, err := imageArtifacts(image, reference, version)
-	if err != nil {
-		return err
+	var images []namedImage
+	for _, wanted := range []struct {
+		programs                  []binary
+		repository, archive, list string
+	}{
+		{servers, imageRepository, project, "images.txt"},
+		{slices.DeleteFunc(slices.Clone(clis), func(cli binary) bool { return !hasImage(cli.platform) }), imageRepository + "-cli", cliCommand, "cli-image.txt"},
+	} {
+		index, err := buildImage(wanted.programs, license, version)
+		if err != nil {
+			return err
+		}
+		image := namedImage{index, wanted.repository + ":" + version}
+		files, err := imageArtifacts(image, version, fmt.Sprintf("%s_%s_image.tar", wanted.archive, version), wanted.list)
+		if err != nil {
+			return err
+		}
+		images, artifacts = append(images, image), append(artifacts, files...)
 	}
 	bom, err := sbom(append(servers, clis...), version)
 	if err != nil {
 		return err
 	}
-	artifacts = append(append(artifacts, bom), imageFiles...)
-	return publish(ctx, opts, append(artifacts, checksums(artifacts)), image, reference, log)
+	artifacts = append(artifacts, bom)
+	return publish(ctx, opts, append(artifacts, checksums(artifacts)), images, log)
 }
 
-func publish(ctx context.Context, opts options, artifacts []file, image v1.ImageIndex, reference string, log io.Writer) error {
+func publish(ctx context.Context, opts options, artifacts []file, images []namedImage, log io.Writer) error {
 	if err := os.MkdirAll(opts.out, 0o755); err != nil {
 		return err
 	}
@@ -84,13 +93,16 @@ func publish(ctx context.Context, opts options, artifacts []file, image v1.Image
 		_, _ = fmt.Fprintln(log, "note: the Addon names a placeholder repository; set --chart-repository before you apply it")
 	}
 	if opts.imageRepository == "" {
-		_, _ = fmt.Fprintf(log, "note: the image is named %s; set --image-repository to one that your nodes can pull\n", reference)
+		_, _ = fmt.Fprintf(log, "note: the image is named %s; set --image-repository to one that your nodes can pull\n", images[0].reference)
 	}
-	if opts.push {
-		if err := pushImage(ctx, image, reference); err != nil {
+	if !opts.push {
+		return nil
+	}
+	for _, image := range images {
+		if err := pushImage(ctx, image.ImageIndex, image.reference); err != nil {
 			return err
 		}
-		_, _ = fmt.Fprintln(log, "pushed", reference)
+		_, _ = fmt.Fprintln(log, "pushed", image.reference)
 	}
 	return nil
 }

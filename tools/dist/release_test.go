@@ -28,6 +28,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -153,18 +154,19 @@ func TestRelease(t *testing.T) {
 		equal(t, "files checked", strings.Count(checked, ": OK"), len(must.Value(os.ReadDir(out)))-1)
 	})
 
-	t.Run("the pushed image runs", func(t *testing.T) {
-		if err := validate.Index(pushed); err != nil {
-			t.Fatal(err)
+	t.Run("the pushed images run", func(t *testing.T) {
+		cli := must.Value(remote.Index(must.Value(name.NewTag(repository + "-cli:1.2.3-rc.1"))))
+		equal(t, "cli-image.txt", read("cli-image.txt"), repository+"-cli:1.2.3-rc.1@"+must.Value(cli.Digest()).String()+"\n")
+		for program, index := range map[string]v1.ImageIndex{"server": pushed, "cli": cli} {
+			must.Succeed(t, validate.Index(index))
+			image := must.Value(index.Image(must.Value(index.IndexManifest()).Manifests[0].Digest))
+			config := must.Value(image.ConfigFile()).Config
+			equal(t, "user", config.User, "65532:65532")
+			flat := filepath.Join(t.TempDir(), "root.tar")
+			must.Succeed(t, os.WriteFile(flat, must.Value(io.ReadAll(mutate.Extract(image))), 0o600))
+			equal(t, "output", execute(t, "", filepath.Join(unpack(t, flat), config.Entrypoint[0])), program+" 1.2.3-rc.1\n")
+			equal(t, "a place for temporary files", strings.Contains(execute(t, "", "tar", "-tvf", flat), "drwxrwxrwt"), program == "cli")
 		}
-		image := must.Value(pushed.Image(must.Value(pushed.IndexManifest()).Manifests[0].Digest))
-		config := must.Value(image.ConfigFile()).Config
-		equal(t, "user", config.User, "65532:65532")
-		flat := filepath.Join(t.TempDir(), "root.tar")
-		if err := os.WriteFile(flat, must.Value(io.ReadAll(mutate.Extract(image))), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		equal(t, "output", execute(t, "", filepath.Join(unpack(t, flat), config.Entrypoint[0])), "server 1.2.3-rc.1\n")
 	})
 
 	t.Run("the OCI archive holds the pushed image", func(t *testing.T) {

@@ -40,8 +40,11 @@ func ReadChange(paths []string, stdin io.Reader) (*Files, []*manifest.Document, 
 			}
 		}
 	}
-	if len(f.layers)+len(f.objects)+len(others) == 0 {
+	if f.Empty() && len(others) == 0 {
 		return nil, nil, fmt.Errorf("--filename: nothing to apply in %q", paths)
 	}
 	return f, others, nil
 }
+
+// Empty reports whether the files hold no configuration at all.
+func (f *Files) Empty() bool { return len(f.layers)+len(f.objects) == 0 }

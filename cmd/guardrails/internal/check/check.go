@@ -54,6 +54,9 @@ func Run(ctx context.Context, s *snapshot.Snapshot, contents *repository.Content
 		image := obj.(*object.Image)
 		c.imageClasses[image.Namespace+"/"+image.Name] = image.Status.StorageClassName
 	}
+	c.bounds = slices.DeleteFunc(contents.Documents(), func(d *manifest.Document) bool {
+		return d.APIVersion != "v1" || d.Kind != string(object.KindQuota) && d.Kind != string(object.KindLimitRange)
+	})
 	for i, deployment := range contents.Deployments {
 		run := func() error { return c.run(ctx, deployment) }
 		var err error
@@ -66,7 +69,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, contents *repository.Content
 			return nil, err
 		}
 	}
-	c.report.Problems = append([]manifest.Problem{}, slices.Concat(s.Problems, contents.Problems, c.report.Problems)...)
+	c.report.Problems = append([]manifest.Problem{}, slices.Concat(s.Problems, contents.Problems, contents.Unbuilt, c.report.Problems)...)
 	c.report.Notes = slices.Concat(contents.Notes, sumUp(c.repeats))
 	return c.report, nil
 }
@@ -80,11 +83,14 @@ type checker struct {
 	// shared are the plain manifests that rules consult.
 	shared  []*snapshot.Object
 	repeats []manifest.Problem
+	// bounds are the quotas and LimitRanges of all deployments.
+	bounds []*manifest.Document
 }
 
 // run judges manifests as if they were applied in order, after the namespaces, quotas, PVCs and classes among
 // them. One that exists already is an update. One that is denied does not count against those that follow.
 func (c *checker) run(ctx context.Context, deployment *repository.Deployment) error {
+	c.Remove(deployment.Destroyed)
 	c.addOld(deployment)
 	objects := c.decode(deployment.Documents)
 	consulted := slices.Concat(c.shared, objects)
@@ -195,13 +201,13 @@ func (c *checker) nameReplicas(objects []*snapshot.Object) {
 	}
 }
 
-// noteRepeats points out each object that matters to a verdict and is given more than once.
+// noteRepeats points out each object that is given more than once.
 func (c *checker) noteRepeats(requests []request) {
 	first := map[snapshot.Key]*snapshot.Object{}
 	for _, r := range requests {
 		if earlier := first[r.Key()]; earlier != nil {
 			c.repeats = append(c.repeats, r.Problem("", "%s %q was already given at %s:%d; the one applied last wins", r.Kind, r.Name, earlier.File, earlier.Line("")))
-		} else if (r.Typed != nil || r.matched) && !r.Origin.Template {
+		} else if r.Name != "" && !r.Origin.Template {
 			first[r.Key()] = r.Object
 		}
 	}

@@ -83,7 +83,6 @@ func (c *counts) add(obj object.Object) {
 }
 
 func (c *counts) check(view *state.View, r request) (findings []finding.Finding) {
-	const rule = "vm-quota"
 	quotas := c.quotas[r.Namespace]
 	for _, name := range slices.Sorted(maps.Keys(quotas)) {
 		for _, kind := range kindsOf(r.Typed) {
@@ -92,16 +91,16 @@ func (c *counts) check(view *state.View, r request) (findings []finding.Finding)
 			switch {
 			case written == "" || err != nil || used[r.Typed.Metadata().Name]:
 			case int64(len(used)) >= limit:
-				f := finding.Finding{Rule: rule, Level: rules.Deny, Field: "metadata.name"}
+				f := finding.Finding{Rule: quotaRule, Level: rules.Deny, Field: "metadata.name"}
 				remedy := "delete another, or ask for a larger quota"
 				if kind != r.Typed.Kind() {
 					// Kubernetes stores the VM, and refuses its instance.
 					f.Level, remedy = rules.Warn, "the VM will not start until another stops"
 				}
-				f.Message = fmt.Sprintf("[%s] %s: exceeds %s of quota %q: requested 1, used %d, limit %d; %s", rule, f.Field, countKey(kind), name, len(used), limit, remedy)
+				f.Message = fmt.Sprintf("[%s] %s: exceeds %s of quota %q: requested 1, used %d, limit %d; %s", quotaRule, f.Field, countKey(kind), name, len(used), limit, remedy)
 				findings = append(findings, f)
 			case !view.Knows(kind):
-				findings = finding.Add(findings, finding.Skipped(rule, "the namespace's other objects are unknown, so only those given were counted"))
+				findings = finding.Add(findings, finding.Skipped(quotaRule, "the namespace's other objects are unknown, so only those given were counted"))
 			}
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
 
+const quotaRule = "vm-quota"
+
 // A batch is the requests of one deployment, which are judged in order.
 type batch struct {
 	*checker
@@ -42,9 +44,16 @@ func (b batch) judge(index int) Result {
 		verdict := engine.Judge(b.Config.Config, view, engine.NewRequest(r.Typed, r.oldTyped()), b.now)
 		for _, violation := range verdict.Violations {
 			violation.Remedy = cmp.Or(b.reorder(index, violation), violation.Remedy)
+			// A template takes nothing yet, and there may be room by the time that it is used.
+			if r.Origin.Template && violation.Rule == quotaRule && len(violation.Basis) > 0 && violation.Basis[0].Kind == object.KindQuota {
+				violation.Mode = violation.Mode.AtMost(rules.Warn)
+			}
 			result.Findings = append(result.Findings, finding.Of(violation))
 		}
-		result.Findings = append(result.Findings, b.counts.check(view, r)...)
+		if !r.Origin.Template {
+			result.Findings = append(result.Findings, b.counts.check(view, r)...)
+		}
+		result.Findings = append(result.Findings, b.boundElsewhere(view, r)...)
 		for _, skipped := range verdict.Unevaluated {
 			result.Findings = finding.Add(result.Findings, finding.Skipped(skipped.Rule, skipped.Problem))
 		}
@@ -58,6 +67,18 @@ func (b batch) judge(index int) Result {
 		b.counts.add(r.Typed)
 	}
 	return result
+}
+
+// boundElsewhere points out a quota of a VM's namespace that only another deployment has. That may be for the same cluster.
+func (b batch) boundElsewhere(view *state.View, r request) []finding.Finding {
+	for _, d := range b.bounds {
+		if (r.Kind == string(object.KindVM) || r.Kind == string(object.KindVMI)) && cmp.Or(d.Namespace, b.DefaultNamespace()) == r.Namespace {
+			if _, _, found := view.Find(object.Ref{Kind: object.Kind(d.Kind), Namespace: r.Namespace, Name: d.Name}); !found {
+				return []finding.Finding{finding.Skipped(quotaRule, fmt.Sprintf("%s %q in %s belongs to another deployment; if it applies, name it with --state", d.Kind, d.Name, d.File))}
+			}
+		}
+	}
+	return nil
 }
 
 // reorder returns a better remedy for a disk that the same change detaches from its VM, only later.
@@ -75,7 +96,7 @@ func (b batch) reorder(index int, v engine.Violation) string {
 	m := object.NewMachine(b.requests[index+1+at].Typed)
 	if m == nil {
 		return ""
-	} else if use, holds := m.Held()[v.Value]; holds && !use.Planned {
+	} else if _, holds := m.Held()[v.Value]; holds {
 		return ""
 	}
 	remedy := fmt.Sprintf("this same change detaches the disk there, so apply VM %q first", holder.Name)

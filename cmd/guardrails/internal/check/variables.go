@@ -102,6 +102,8 @@ func (c *checker) withoutGuesses(d *manifest.Document, findings []finding.Findin
 	} else if variable.MatchString(d.Namespace) && len(c.Config.Profiles()) > 1 {
 		return unsubstituted(d).Findings
 	}
-	findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return variable.MatchString(f.Message) })
+	findings = slices.DeleteFunc(findings, func(f finding.Finding) bool {
+		return slices.ContainsFunc(variable.FindAllString(f.Message, -1), func(name string) bool { return slices.Contains(variables, name) })
+	})
 	return append(findings, aboutVariables(d, variables, "part of the verdict"))
 }

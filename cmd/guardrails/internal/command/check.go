@@ -108,7 +108,7 @@ func (o *checkOptions) check(cmd *cobra.Command, paths []string) (*check.Report,
 	contents := repository.Read(paths, cmd.InOrStdin(), o.exclude)
 	// Finding nothing is an error, so that a failed step earlier in a pipeline does not look like a pass.
 	hasPlan := slices.ContainsFunc(contents.Deployments, func(d *repository.Deployment) bool { return d.IsPlan })
-	if len(contents.Documents())+len(contents.Problems)+len(contents.Skipped) == 0 && !hasPlan {
+	if len(contents.Documents())+len(contents.Problems)+len(contents.Unbuilt)+len(contents.Skipped) == 0 && !hasPlan {
 		for _, remark := range contents.Notes {
 			note(cmd, "note: %s", remark)
 		}

@@ -11,12 +11,15 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/snapshot"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/whatif"
+	"github.com/harvester-guardrails/harvester-guardrails/internal/audit"
 )
 
 type whatIfOptions struct {
 	*source
 	output *choice
 	change []string
+	// unread are the objects of the change that no audit looks at.
+	unread []audit.Unevaluated
 }
 
 func newWhatIf() *cobra.Command {
@@ -63,7 +66,7 @@ func (o *whatIfOptions) run(cmd *cobra.Command, dumps []string) error {
 	if err != nil {
 		return err
 	}
-	described.Namespace = ""
+	described.Namespace, result.Unevaluated = "", append(result.Unevaluated, o.unread...)
 	result.Source, result.Change, result.Incomplete = described, o.change, o.gaps()
 	write := map[string]func(io.Writer, *whatif.Report) error{
 		"text": report.WhatIfText, "json": report.JSON[*whatif.Report], "html": report.WhatIfHTML,
@@ -91,8 +94,11 @@ func (o *whatIfOptions) expectChange(cmd *cobra.Command) error {
 		return err
 	}
 	unread, problems := o.Expect(next, objects)
-	for _, remark := range unread {
-		note(cmd, "note: %v", remark)
+	for _, problem := range unread {
+		o.unread = append(o.unread, audit.Unevaluated{Rule: "change", Reason: problem.Error(), Objects: 1})
+	}
+	if len(unread) == len(objects) && files.Empty() {
+		problems = append(problems, unread...)
 	}
 	return joinProblems(problems)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,12 +46,14 @@ func (h *holder) bundle() {
 	})
 	for i, resource := range resources {
 		at := object.Indexed("spec.resources", i)
+		name, _ := resource["name"].(string)
 		switch content, err := contentOf(resource); {
 		case err != nil:
 			h.skip(at, "%s cannot be decoded: %v", at, err)
-		case !Written.Match(content):
-		case rendered:
-			h.skip(at, "%s holds a VM that Fleet renders first; check the folder that the Bundle is made from", at)
+		case rendered || name != "" && !manifest.HasManifestName(name) || !hasKind.Match(content):
+			if Mentions(content) {
+				h.skip(at, "%s holds a VM that Fleet renders first; check the folder that the Bundle is made from", at)
+			}
 		default:
 			origin := manifest.Origin{Via: h.String()}
 			set := h.Derive(content, origin, func(string) string { return at })
@@ -66,6 +69,9 @@ func (h *holder) bundle() {
 		}
 	}
 }
+
+// hasKind tells a manifest from fleet.yaml and the like.
+var hasKind = regexp.MustCompile(`(?m)^kind:|"kind":|^\{.*\bkind:`)
 
 var errTooLarge = fmt.Errorf("it unpacks to more than %d MiB", manifest.MaxObjectBytes>>20)
 

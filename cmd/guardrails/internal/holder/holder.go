@@ -103,8 +103,15 @@ func (h *holder) addJSON(data []byte, err error, origin manifest.Origin, field f
 	h.Set = manifest.Merge(h.Set, h.Derive(data, origin, field))
 }
 
-// Written finds a manifest of a VM, or of a set of VMs, in text.
-var Written = regexp.MustCompile(`(?m)\bkind["']?:\s*["']?VirtualMachine(Instance|Pool|InstanceReplicaSet|TemplateVersion)?["']?\s*(,|\}|#|$)`)
+// written finds in text a manifest of a VM or of an object that describes one, and Ansible's module.
+var written = regexp.MustCompile(`(?m)\bkubevirt_vm:|\bkind["']?\s*[:=]\s*["']?` +
+	`(VirtualMachine(Instance|Pool|InstanceReplicaSet|TemplateVersion)?|(Kubevirt|Harvester)MachineTemplate|HarvesterConfig)["']?\s*(,|\}|#|$)`)
+
+// Mentions reports whether some text, in whatever format, seems to hold a VM.
+func Mentions(text []byte) bool { return written.Match(text) }
+
+// Count says how many it seems to hold.
+func Count(text []byte) int { return len(written.FindAllIndex(text, -1)) }
 
 var hasDomain = regexp.MustCompile(`\bdomain["']?:`)
 
@@ -119,7 +126,7 @@ func (h *holder) other() {
 func (h *holder) search(node any, path string, found func(path string, vm map[string]any)) {
 	switch node := node.(type) {
 	case string:
-		if Written.MatchString(node) && hasDomain.MatchString(node) {
+		if written.MatchString(node) && hasDomain.MatchString(node) {
 			found(path, nil)
 		}
 	case []any:

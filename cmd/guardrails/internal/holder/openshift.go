@@ -21,14 +21,14 @@ func (h *holder) openShiftTemplate() {
 			values[name] = "xxxxx"
 		}
 	}
-	for i, written := range listAt(h.fields, "objects") {
+	for i, fields := range listAt(h.fields, "objects") {
 		path := object.Indexed("objects", i)
-		switch u := (&unstructured.Unstructured{Object: written}); u.GetKind() {
+		switch u := (&unstructured.Unstructured{Object: fields}); u.GetKind() {
 		case string(object.KindVM), string(object.KindVMI):
-			substitute(written, values)
+			substitute(fields, values)
 			h.add(u, path, manifest.Origin{Template: true})
 		default:
-			h.search(written, path, func(path string, _ map[string]any) { h.skip(path, "the VM at %s is inside a further object", path) })
+			h.search(fields, path, func(path string, _ map[string]any) { h.skip(path, "the VM at %s is inside a further object", path) })
 		}
 	}
 }

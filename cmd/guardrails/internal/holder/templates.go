@@ -34,13 +34,13 @@ func (h *holder) stamp(kind object.Kind, name string, path ...string) *unstructu
 
 // replicate adds as many machines as the holder asks for. With none asked for, one is judged as a template.
 func (h *holder) replicate(add func(index int, origin manifest.Origin) bool) {
-	written, _, _ := unstructured.NestedFieldNoCopy(h.fields, "spec", "replicas")
-	replicas, isNumber := written.(int64)
+	value, _, _ := unstructured.NestedFieldNoCopy(h.fields, "spec", "replicas")
+	replicas, isNumber := value.(int64)
 	switch {
-	case written == nil:
+	case value == nil:
 		replicas = 1
 	case !isNumber:
-		h.skip("spec.replicas", "only one replica was judged, because their number is %.64q", fmt.Sprint(written))
+		h.skip("spec.replicas", "only one replica was judged, because their number is %.64q", fmt.Sprint(value))
 		replicas = 1
 	case replicas > maxReplicas:
 		h.skip("spec.replicas", "only the first %d of %d replicas were judged", maxReplicas, replicas)

@@ -78,7 +78,7 @@ func filesIn(path string) (files []string, isFolder bool, problems []Problem) {
 	if !IsFolder(path) {
 		return nil, false, nil
 	}
-	problems = Walk(path, func(path string, isFolder bool) bool {
+	_, problems = Walk(path, func(path string, isFolder bool) bool {
 		if !isFolder && HasManifestName(path) {
 			files = append(files, path)
 		}
@@ -99,11 +99,11 @@ func HasManifestName(path string) bool {
 }
 
 // Walk visits the files and folders below dir by name, and enters a folder if visit returns true. It leaves out what is
-// hidden, links to folders, which could loop, and pipes and devices, which could keep a reader waiting for ever.
-func Walk(dir string, visit func(path string, isFolder bool) bool) (problems []Problem) {
+// hidden, and pipes and devices, which could keep a reader waiting for ever. Links to folders could loop, so it only returns them.
+func Walk(dir string, visit func(path string, isFolder bool) bool) (links []string, problems []Problem) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return []Problem{FileProblem(dir, err)}
+		return nil, []Problem{FileProblem(dir, err)}
 	}
 	for _, entry := range entries {
 		path, mode := filepath.Join(dir, entry.Name()), entry.Type()
@@ -117,9 +117,12 @@ func Walk(dir string, visit func(path string, isFolder bool) bool) (problems []P
 		case strings.HasPrefix(entry.Name(), "."):
 		case mode.IsRegular():
 			visit(path, false)
+		case mode == fs.ModeSymlink && IsFolder(path):
+			links = append(links, path)
 		case mode.IsDir() && visit(path, true):
-			problems = append(problems, Walk(path, visit)...)
+			moreLinks, moreProblems := Walk(path, visit)
+			links, problems = append(links, moreLinks...), append(problems, moreProblems...)
 		}
 	}
-	return problems
+	return links, problems
 }

@@ -55,8 +55,8 @@ type Origin struct {
 	// ReplicaSet and Replica are set for an instance whose real name KubeVirt generates.
 	ReplicaSet string
 	Replica    int
-	// Recreated says that the stored object is deleted first, and Planned that the variables are Terraform's unknown values.
-	Recreated, Planned bool
+	// Planned says that the variables are Terraform's unknown values.
+	Planned bool
 	// Holder marks an object whose VMs are given beside it.
 	Holder bool
 }

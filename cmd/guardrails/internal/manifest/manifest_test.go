@@ -112,7 +112,7 @@ func TestParse(t *testing.T) {
 		"wide letters":        {"apiVersion: \uff561\nkind: Pod\n", []string{`f:1: apiVersion "\uff561" is not of the form`}},
 		"pasted colon":        {"apiVersion:\u00a0v1\nkind: Pod\n", []string{"f:1: invalid YAML: the colon is followed by a no-break space"}},
 		"code fence":          {"```yaml\n" + named("a"), []string{"f:1: invalid YAML: found character that cannot start any token; remove the Markdown"}},
-		"no kind":             {"metadata: {name: a}\n", []string{"f:1: kind is missing"}},
+		"no kind":             {"metadata: {name: a}\nspec: {}\n", []string{"f:1: kind is missing"}},
 		"no apiVersion":       {"kind: Pod\n", []string{"f:1: apiVersion is missing from this Pod"}},
 		"numeric name":        {named("1234"), []string{"f:4: metadata.name: expected a string, found a number; put the value in quotes"}},
 		"broken JSON":         {pod + "\n{\n\"a\": 1\n\"b\": 2}", []string{"Pod a@1", "f:4: invalid JSON: invalid character"}},

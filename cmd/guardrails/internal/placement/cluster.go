@@ -47,8 +47,8 @@ type Node struct {
 	// Node has the metadata, the spec and the conditions.
 	*corev1.Node
 	Allocatable, Requested Resources
-	// evicted sums up the pods other than VMs' that a drain would send elsewhere.
-	evicted Resources
+	// evicted are the pods other than VMs' that a drain would send elsewhere.
+	evicted []*pod
 }
 
 // Ready reports whether the node's kubelet is well.
@@ -216,9 +216,9 @@ func (c *Cluster) addVolume(data []byte) error {
 func (c *Cluster) Settle(s *snapshot.Snapshot) {
 	c.Nodes = slices.SortedFunc(maps.Values(c.nodes), func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
 	for _, n := range c.Nodes {
-		n.Requested, n.evicted = Resources{}, Resources{}
+		n.Requested = Resources{}
 	}
-	c.namespaces, c.byLabel, c.wary, c.VMs = s.Store.Namespaces(), map[string][]*pod{}, nil, nil
+	c.namespaces, c.byLabel = s.Store.Namespaces(), map[string][]*pod{}
 	launchers := map[name][]*pod{}
 	for _, p := range c.pods {
 		c.place(p)
@@ -245,7 +245,7 @@ func (c *Cluster) place(p *pod) {
 	}
 	n.Requested.add(p.requests, +1)
 	if slices.ContainsFunc(p.OwnerReferences, func(o object.Owner) bool { return slices.Contains(replacingKinds, o.Kind) }) {
-		n.evicted.add(p.requests, +1)
+		n.evicted = append(n.evicted, p)
 	}
 	for key := range p.Labels {
 		c.byLabel[key] = append(c.byLabel[key], p)

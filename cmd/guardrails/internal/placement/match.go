@@ -173,6 +173,12 @@ func (c *Cluster) repulsion(a, b *VM) (keys []string) {
 	return keys
 }
 
+// related reports whether it matters to a VM where a pod goes.
+func (c *Cluster) related(vm *VM, p *pod) bool {
+	return slices.ContainsFunc(slices.Concat(vm.with, vm.apart), func(t podTerm) bool { return c.selects(t, p) }) ||
+		slices.ContainsFunc(p.apart, func(t podTerm) bool { return c.selects(t, vm.pod) })
+}
+
 func meet(a, b *Node, keys []string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool {
 		x, hasX := domainOf(a, key)

@@ -21,20 +21,20 @@ type Move struct {
 // Plan moves some VMs of one node together, the most confined and the largest first. With evictAll, the node's other pods
 // compete for the room.
 func (c *Cluster) Plan(source *Node, moves []*Move, evictAll bool) {
-	free := make(map[*Node]Resources, len(c.Nodes))
-	for _, n := range c.Nodes {
-		free[n] = maps.Clone(n.Allocatable)
-		free[n].add(n.Requested, -1)
-	}
-	crowd := crowd{total: Resources{}, largest: Resources{}, size: len(moves)}
+	free := c.free()
+	crowd := crowd{total: Resources{}, largest: Resources{}, pods: Resources{}, size: len(moves)}
 	for _, move := range moves {
 		crowd.total.add(move.Requests, +1)
 		for resource, amount := range move.Requests {
 			crowd.largest[resource] = max(crowd.largest[resource], amount)
 		}
 	}
+	var evicted []*pod
 	if evictAll {
-		crowd.pods = source.evicted
+		evicted = source.evicted
+	}
+	for _, p := range evicted {
+		crowd.pods.add(p.requests, +1)
 	}
 	rivals := map[*Move]map[*Move][]string{}
 	for _, move := range moves {
@@ -44,21 +44,40 @@ func (c *Cluster) Plan(source *Node, moves []*Move, evictAll bool) {
 				rivals[move][other] = keys
 			}
 		}
-		move.Certain = crowd.leavesRoom(move, free, rivals[move])
+		move.Certain = crowd.leavesRoom(move, free, rivals[move]) && !slices.ContainsFunc(evicted, func(p *pod) bool { return c.related(move.VM, p) })
 	}
 	slices.SortStableFunc(moves, func(a, b *Move) int {
 		return cmp.Or(cmp.Compare(len(a.Targets), len(b.Targets)), cmp.Compare(b.Requests["memory"], a.Requests["memory"]))
 	})
-	for _, move := range moves {
-		move.choose(free, rivals[move])
+	// Spreading is what the scheduler does. Packing succeeds more often.
+	for _, preference := range []int{+1, -1} {
+		free = c.free()
+		for _, move := range moves {
+			move.To, move.Short = nil, ""
+		}
+		for _, move := range moves {
+			move.choose(free, rivals[move], preference)
+		}
+		if !slices.ContainsFunc(moves, func(m *Move) bool { return m.To == nil }) {
+			return
+		}
 	}
 }
 
-// choose takes the target with the most free memory, which is close to what the scheduler prefers.
-func (m *Move) choose(free map[*Node]Resources, rivals map[*Move][]string) {
+func (c *Cluster) free() map[*Node]Resources {
+	free := make(map[*Node]Resources, len(c.Nodes))
+	for _, n := range c.Nodes {
+		free[n] = maps.Clone(n.Allocatable)
+		free[n].add(n.Requested, -1)
+	}
+	return free
+}
+
+// choose takes the target with the most free memory for a preference of +1, and with the least for -1.
+func (m *Move) choose(free map[*Node]Resources, rivals map[*Move][]string, preference int) {
 	lacking, resources := map[string]int{}, slices.Sorted(maps.Keys(m.Requests))
 	for _, n := range m.Targets {
-		if m.To != nil && free[n]["memory"] <= free[m.To]["memory"] {
+		if m.To != nil && cmp.Compare(free[n]["memory"], free[m.To]["memory"]) != preference {
 			continue
 		}
 		fits := true

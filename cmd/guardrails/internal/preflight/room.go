@@ -34,7 +34,7 @@ func (p *Preflight) checkRoom(byNode map[string][]*placement.Move) {
 					p.effectOfNoTarget(false), fmt.Sprintf("migrate it to node %q by hand first, or free more room", move.To.Name))
 			}
 		}
-		if cmp.Or(cmp.Compare(trouble, worstTrouble), cmp.Compare(memory, worstMemory), cmp.Compare("", p.report.Drained)+1) > 0 {
+		if p.report.Drained == "" || cmp.Or(cmp.Compare(trouble, worstTrouble), cmp.Compare(memory, worstMemory)) > 0 {
 			p.report.Drained, worstTrouble, worstMemory = n.Name, trouble, memory
 		}
 	}
@@ -51,8 +51,8 @@ func (p *Preflight) checkRoom(byNode map[string][]*placement.Move) {
 
 func noRoom(move *placement.Move) string {
 	if move.Short == "" {
-		return "an anti-affinity keeps it from every node that is left once the node's other VMs have moved"
+		return "no arrangement of the node's VMs was found that their anti-affinities allow"
 	}
-	return fmt.Sprintf("no matching node has the %s of %s that it requests, with the node's other VMs moved as well",
+	return fmt.Sprintf("no arrangement of the node's VMs was found that leaves it the %s of %s that it requests",
 		state.Line{Resource: move.Short}.Brief(move.Requests[move.Short]), move.Short)
 }

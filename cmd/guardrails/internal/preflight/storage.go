@@ -78,8 +78,10 @@ func (s *storage) lastReplica(volume string) (node string, running bool) {
 	replicas := s.replicas[volume]
 	// A replica that is being rebuilt runs, and has not been healthy yet.
 	dated := slices.ContainsFunc(replicas, func(r replica) bool { return r.Spec.HealthyAt != "" })
+	// One that stands still beside running ones is out of date.
+	attached := slices.ContainsFunc(replicas, func(r replica) bool { return r.Status.Started })
 	for _, r := range replicas {
-		if r.Spec.FailedAt != "" || dated && r.Spec.HealthyAt == "" || !dated && !r.Status.Started {
+		if r.Spec.FailedAt != "" || dated && r.Spec.HealthyAt == "" || (attached || !dated) && !r.Status.Started {
 			continue
 		} else if node != "" && node != r.Spec.Node {
 			return "", false
@@ -156,8 +158,8 @@ func (p *Preflight) checkLastReplica(volume string, b Blocker, usedByVM bool) {
 	switch policy := p.storage.drainPolicy; {
 	case running && usedByVM && !p.upgrade() && !p.cluster.PlainKubeVirt:
 		b.Effect, b.Remedy = Refuse, b.Remedy+", or stop the VM"
-	case !running && (policy == "allow-if-replica-is-stopped" || policy == "always-allow"):
-		p.note("%s %s/%s is detached, and cannot be used while node %s is down", b.Kind, b.Namespace, b.Name, node)
+	case !running && policy == "allow-if-replica-is-stopped", policy == "always-allow" && !usedByVM:
+		p.note("%s %s/%s cannot be used while node %s is down", b.Kind, b.Namespace, b.Name, node)
 		return
 	}
 	p.block(b)

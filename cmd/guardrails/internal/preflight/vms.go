@@ -31,7 +31,7 @@ func (p *Preflight) checkVMs() {
 			}
 		})
 	}
-	if p.upgrade() && workers != 1 && !p.cluster.PlainKubeVirt && !p.cluster.UpgradeStopsVMs && p.since(8, 1) {
+	if p.upgrade() && workers != 1 && !p.cluster.PlainKubeVirt && !p.cluster.UpgradeStopsVMs && p.since(8, 2) {
 		p.checkHotplugs()
 	}
 	p.checkRoom(moves)
@@ -86,8 +86,11 @@ func (p *Preflight) checkVM(view *state.View, vm *placement.VM) *placement.Move 
 	switch what := vm.Unmodelled(); {
 	case what != "":
 		p.lack(fmt.Sprintf("where VM %s/%s can go", vm.Namespace, vm.Name), "it has "+what)
-	case !placed && len(p.placement.Nodes) > 0:
-		p.skip(fmt.Sprintf("where VM %s/%s can go", vm.Namespace, vm.Name), "it is on no known node")
+	case placed || len(p.placement.Nodes) == 0:
+	case vm.Live.Node != "":
+		p.lack(fmt.Sprintf("where the VMs of node %s can go", vm.Live.Node), "that Node is unknown")
+	default:
+		p.skip(fmt.Sprintf("where VM %s/%s can go", vm.Namespace, vm.Name), "it is on no node yet")
 	}
 	if !placed {
 		return nil
@@ -123,8 +126,8 @@ func (p *Preflight) effectOfNoTarget(foreseen bool) Effect {
 		return Wait
 	case p.upgrade() && foreseen:
 		return p.beforeUpgrade()
-	case p.upgrade():
-		// The upgrade stops a VM whose migration has failed.
+	case p.upgrade() && p.since(6, 0):
+		// An upgrade to 1.7 or later stops a VM whose migration has failed.
 		return PowerOff
 	case foreseen:
 		return Refuse
@@ -150,7 +153,6 @@ func (p *Preflight) checkMigratable(view *state.View, vm *placement.VM) bool {
 		switch harvestersOwn := f.Key == "cd-rom" || f.Key == "container disk"; {
 		case f.Severity == rules.Unevaluated:
 			p.lack("whether each VM can migrate", when(f.Key == "binding", "KubeVirt's binding plugins are unknown")+when(f.Key != "binding", "the PersistentVolumeClaims are unknown"))
-		case harvestersOwn && !checked:
 		case f.Key == "pinned" && p.placement.Node(vm.Live.Node) != nil && (!checked || len(vm.Spec.NodeSelector) == 0):
 			// The search for another node says the same, and more.
 		default:

@@ -53,7 +53,7 @@ func AuditHTML(w io.Writer, r *audit.Report) error {
 		ByRule, ByTenant       []bar
 		Sections               []*auditSection
 	}{
-		Report: r, Audited: audited(r), UpgradeAnswer: upgradeAnswer(r), Totals: map[string]int{}, Sections: sectionsOf(r),
+		Report: r, Audited: audited(r), UpgradeAnswer: upgradeAnswer(r.Upgrade, r.Incomplete), Totals: map[string]int{}, Sections: sectionsOf(r),
 		ByRule:   chart(r.Counts, "rule", func(c audit.Count) string { return c.Rule }),
 		ByTenant: chart(r.Counts, "tenant", func(c audit.Count) string { return tenantName(c.Tenant) }),
 	}

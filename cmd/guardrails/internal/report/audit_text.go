@@ -34,7 +34,7 @@ func AuditText(w io.Writer, r *audit.Report) error {
 	})
 	Table(out, []string{"VOLUME WITH ONE REPLICA"}, r.Upgrade.Volumes, func(name string) []string { return []string{name} })
 	writeUnevaluated(out, r.Unevaluated)
-	fmt.Fprintf(out, "Upgrade: %s\n%s\n", upgradeAnswer(r), audited(r))
+	fmt.Fprintf(out, "Upgrade: %s\n%s\n", upgradeAnswer(r.Upgrade, r.Incomplete), audited(r))
 	return out.Flush()
 }
 
@@ -100,8 +100,7 @@ func audited(r *audit.Report) string {
 		Count(r.Objects[object.KindImage], "image"), Count(r.Objects[object.KindPod], "pod"), Count(len(r.Findings), "finding"))
 }
 
-func upgradeAnswer(r *audit.Report) string {
-	u := r.Upgrade
+func upgradeAnswer(u audit.Upgrade, incomplete []string) string {
 	running := Count(u.Running, "running VM")
 	var parts []string
 	switch {
@@ -114,7 +113,7 @@ func upgradeAnswer(r *audit.Report) string {
 		parts = append(parts, "Harvester refuses it for "+Count(len(u.Volumes), "volume")+" with one replica")
 	}
 	switch {
-	case len(r.Incomplete) > 0 && len(parts) == 0:
+	case len(incomplete) > 0 && len(parts) == 0:
 		return "cannot tell, because the audit is incomplete."
 	case u.CannotTell != "":
 		parts = append(parts, "cannot tell, because "+u.CannotTell)

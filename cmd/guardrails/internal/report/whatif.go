@@ -51,9 +51,19 @@ func WhatIfText(w io.Writer, r *whatif.Report) error {
 	for _, warning := range r.Admission {
 		fmt.Fprintf(out, "on applying it: %s\n", Plain(warning))
 	}
+	for _, line := range upgradeChange(r) {
+		fmt.Fprintln(out, line)
+	}
 	writeUnevaluated(out, r.Unevaluated)
 	fmt.Fprintln(out, whatIfAnswer(r))
 	return out.Flush()
+}
+
+func upgradeChange(r *whatif.Report) (lines []string) {
+	for i, upgrade := range r.Upgrade {
+		lines = append(lines, "Upgrade "+[]string{"before", "after"}[i]+": "+upgradeAnswer(upgrade, r.Incomplete))
+	}
+	return lines
 }
 
 func transition(c whatif.Changed) string {
@@ -89,9 +99,10 @@ func WhatIfHTML(w io.Writer, r *whatif.Report) error {
 	}
 	page := struct {
 		*whatif.Report
-		Answer   string
-		Sections []tenant
-	}{Report: r, Answer: whatIfAnswer(r)}
+		Answer        string
+		UpgradeChange []string
+		Sections      []tenant
+	}{Report: r, Answer: whatIfAnswer(r), UpgradeChange: upgradeChange(r)}
 	for _, t := range r.Tenants {
 		var before, after []audit.QuotaUse
 		for _, q := range t.Quotas {

@@ -53,16 +53,22 @@ func (k *kustomizations) build(c *Contents) (leftOut []manifest.Problem) {
 			}
 			switch set, err := buildOne(filepath.Dir(f.path), known); {
 			case err == nil:
-				c.Deployments, c.Problems = append(c.Deployments, &Deployment{Name: "kustomization " + f.name, Documents: set.Documents}), append(c.Problems, set.Problems...)
+				c.Deployments, c.Problems = append(c.Deployments, &Deployment{Name: f.name, Documents: set.Documents}), append(c.Problems, set.Problems...)
 				if len(gaps) > 0 {
 					leftOut = append(leftOut, problem("%s", some(gaps)))
 				}
 			case len(gaps) > 0:
-				c.Skipped = append(c.Skipped, problem("it does not build without what was left out (%s); check the output of kustomize build", some(gaps)))
+				skipped := problem("it does not build without what was left out: %s; check the output of kustomize build", some(gaps))
+				if held := slices.DeleteFunc(files, func(path string) bool { return !anyMentionsVM([]string{path}) }); len(held) > 0 {
+					skipped.Message += "; a VM is in " + relative(some(held))
+					c.Skipped = append(c.Skipped, skipped)
+				} else {
+					leftOut = append(leftOut, skipped)
+				}
 			case f.found && !anyMentionsVM(append(files, filesBelow(folder)...)):
 				leftOut = append(leftOut, problem("it names no VM, and does not build: %v", err))
 			default:
-				c.Problems = append(c.Problems, problem("it does not build: %v", err))
+				c.Unbuilt = append(c.Unbuilt, problem("it does not build: %v", err))
 			}
 		}
 	}
@@ -113,10 +119,15 @@ func buildOne(folder string, known sources) (set manifest.Set, err error) {
 	return set, nil
 }
 
+// relative shortens the absolute paths in a text.
+func relative(text string) string {
+	return strings.ReplaceAll(text, manifest.Absolute(".")+string(filepath.Separator), "")
+}
+
 // rootCause drops the chain of folders that kustomize puts before an error.
 func rootCause(err error) string {
 	const link = "accumulating resources: "
-	message := strings.ReplaceAll(err.Error(), manifest.Absolute(".")+string(filepath.Separator), "")
+	message := relative(err.Error())
 	if at := strings.LastIndex(message, link); at >= 0 {
 		message = message[at+len(link):]
 	}
@@ -144,13 +155,16 @@ func (noNetwork) RoundTrip(*http.Request) (*http.Response, error) {
 	return nil, errors.New("nothing remote is fetched")
 }
 
-// isolate covers what kustomize has no option for: it fetches any file that is given as a URL, and it prints advice on
-// deprecated fields. Nothing else may run until the returned function has been called.
+// isolate covers what kustomize has no option for: it fetches any file that is given as a URL, runs git for a folder,
+// and prints advice on deprecated fields. Nothing else may run until the returned function has been called.
 func isolate() (restore func()) {
 	transport, stderr, logOutput := http.DefaultTransport, os.Stderr, log.Writer()
 	http.DefaultTransport, os.Stderr = noNetwork{}, nil
 	log.SetOutput(io.Discard)
+	path := os.Getenv("PATH")
+	_ = os.Setenv("PATH", "") // Only a malformed name fails.
 	return func() {
+		_ = os.Setenv("PATH", path)
 		http.DefaultTransport, os.Stderr = transport, stderr
 		log.SetOutput(logOutput)
 	}

@@ -16,15 +16,13 @@ type fileContents struct {
 	manifest.Set
 	skipped []manifest.Problem
 	// foreign says that the file is someone else's, and has nothing to do with VMs.
-	foreign bool
-	isPlan  bool
-	prior   []*manifest.Document
+	foreign          bool
+	isPlan           bool
+	prior, destroyed []*manifest.Document
 }
 
 var (
-	// otherwiseWritten finds a VM in Terraform, in Ansible and in the objects that describe one without a manifest.
-	otherwiseWritten = regexp.MustCompile(`\bkubevirt_vm:|\bkind"?\s*[:=]\s*"?(VirtualMachine"|(Kubevirt|Harvester)MachineTemplate|HarvesterConfig)`)
-	terraformVM      = regexp.MustCompile(`(?m)^\s*resource\s+"(harvester_virtualmachine|harvester_image|kubevirt_virtual_machine)"|^\s*harvester_config\s*\{`)
+	terraformVM = regexp.MustCompile(`(?m)^\s*resource\s+"(harvester_virtualmachine|harvester_image|kubevirt_virtual_machine)"|^\s*harvester_config\s*\{`)
 
 	topLevelType     = regexp.MustCompile(`(?m)^(\{.*|\s*")?(apiVersion|kind)"?\s*:`)
 	topLevelMetadata = regexp.MustCompile(`(?m)^(\{.*|\s*")?(metadata|items)"?\s*:`)
@@ -35,7 +33,7 @@ var (
 )
 
 func mentionsVM(text []byte) bool {
-	return holder.Written.Match(text) || otherwiseWritten.Match(text) || terraformVM.Match(text)
+	return holder.Mentions(text) || terraformVM.Match(text)
 }
 
 func anyMentionsVM(paths []string) bool {
@@ -85,40 +83,50 @@ func readFile(f file, stdin io.Reader, besideOne bool) (read fileContents) {
 	switch text := text(); {
 	case terraform.Is(text):
 		plan := terraform.Read(name, text)
-		return fileContents{Set: plan.Set, skipped: plan.Skipped, isPlan: true, prior: plan.Prior}
+		return fileContents{Set: plan.Set, skipped: plan.Skipped, isPlan: true, prior: plan.Prior, destroyed: plan.Destroyed}
 	case !f.found || bytes.IndexByte(text, 0) >= 0:
 		return withoutVariableErrors(read, text)
-	case encrypted.Match(text):
-		return fileContents{foreign: true}
-	case len(read.Problems) == 0, !topLevelType.Match(text) || !topLevelMetadata.Match(text):
-		if len(read.Problems) > 0 && slices.ContainsFunc(read.Documents, func(d *manifest.Document) bool { return d.Name != "" }) {
-			return read
-		} else if len(read.Problems) > 0 && topLevelType.Match(text) && mentionsVM(text) && !isTemplate(read.Problems, text) {
-			return read
-		}
+	case len(read.Problems) == 0:
 		return passOver("it holds a VM, and is no manifest")
-	case isTemplate(read.Problems, text):
-		return passOver("it holds a VM, and is a template that has to be rendered first")
+	case encrypted.Match(text) || isTemplate(read.Problems, text):
+		// The documents that could be read stand.
+		rest := passOver("it holds a VM, and has to be rendered or decrypted first")
+		if len(read.Documents) > 0 {
+			rest.Documents, rest.foreign = read.Documents, false
+			if read := slices.DeleteFunc(slices.Clone(read.Documents), func(d *manifest.Document) bool { return !holder.Mentions(d.JSON) }); len(read) >= holder.Count(text) {
+				rest.skipped = nil
+			}
+		}
+		return rest
+	case topLevelType.Match(text) && (topLevelMetadata.Match(text) || mentionsVM(text)),
+		slices.ContainsFunc(read.Documents, func(d *manifest.Document) bool { return d.Name != "" }):
+		return read
 	}
-	return read
+	return passOver("it holds a VM, and is no manifest")
 }
 
-func lineOf(text []byte, number int) []byte {
-	if lines := bytes.SplitN(text, []byte("\n"), number+1); number > 0 && number <= len(lines) {
+// linesOf returns a function that finds a line by its number, or nil.
+func linesOf(text []byte) func(number int) []byte {
+	lines := bytes.Split(text, []byte("\n"))
+	return func(number int) []byte {
+		if number < 1 || number > len(lines) {
+			return nil
+		}
 		return lines[number-1]
 	}
-	return nil
 }
 
 // isTemplate goes by where the errors are, since cloud-init data often has braces of its own.
 func isTemplate(problems []manifest.Problem, text []byte) bool {
-	return templateControl.Match(text) || slices.ContainsFunc(problems, func(p manifest.Problem) bool { return templateValue.Match(lineOf(text, p.Line)) })
+	line := linesOf(text)
+	return templateControl.Match(text) || slices.ContainsFunc(problems, func(p manifest.Problem) bool { return templateValue.Match(line(p.Line)) })
 }
 
 // withoutVariableErrors excuses the documents that are YAML only once a variable has been substituted.
 func withoutVariableErrors(read fileContents, text []byte) fileContents {
+	line := linesOf(text)
 	read.Problems = slices.DeleteFunc(read.Problems, func(p manifest.Problem) bool {
-		variable := shellVariable.Find(lineOf(text, p.Line))
+		variable := shellVariable.Find(line(p.Line))
 		if variable != nil {
 			p.Message = string(variable) + " is not substituted, and the document cannot be read without it"
 			read.skipped = append(read.skipped, p)

@@ -80,17 +80,26 @@ func (k *kustomizations) load(folder string) {
 	}
 }
 
+// pathFields can name a file that holds objects, or parts of them.
+var pathFields = []string{
+	"resources", "bases", "patches", "patchesStrategicMerge", "patchesJson6902", "transformers", "generators", "validators", "replacements",
+	"crds", "configurations", "openapi",
+}
+
 // read notes what a kustomization uses, and takes out what would reach the network or run a program.
 func (k *kustomization) read(folder string, text []byte) {
 	if yaml.Unmarshal(text, &k.fields) != nil || k.fields == nil {
 		return
 	}
-	k.files = filesNamed(folder, k.fields)
+	for _, key := range pathFields {
+		k.files = append(k.files, filesNamed(folder, k.fields[key])...)
+	}
 	for _, key := range []string{"resources", "bases", "components", "transformers"} {
 		k.remove(key, func(entry any) bool {
 			path, _ := entry.(string)
-			if remote.MatchString(path) && !strings.Contains(path, "\n") {
-				k.leftOut = append(k.leftOut, fmt.Sprintf("%.200s is remote, and is not fetched", withoutLogin(path)))
+			// A transformer may be written out in place.
+			if remote.MatchString(path) && (key != "transformers" || !strings.Contains(path, "kind:")) {
+				k.leftOut = append(k.leftOut, fmt.Sprintf("%.200s is remote, and is not fetched", withoutLogin(strings.TrimSpace(path))))
 				return true
 			} else if path != "" && manifest.IsFolder(filepath.Join(folder, path)) {
 				k.bases = append(k.bases, filepath.Join(folder, path))
@@ -125,7 +134,7 @@ func (k *kustomization) remove(key string, unwanted func(entry any) bool) {
 	}
 }
 
-// filesNamed takes any text that names a file for a use of it, whichever of kustomize's many fields it is in.
+// filesNamed lists the files that exist among those that a field names, at any depth.
 func filesNamed(folder string, node any) (files []string) {
 	switch node := node.(type) {
 	case map[string]any:

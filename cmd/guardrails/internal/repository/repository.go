@@ -15,19 +15,22 @@ import (
 
 // A Deployment is objects that are applied together. Two deployments may well be for different clusters.
 type Deployment struct {
-	// Name is a path below the folder that was named, or empty for the plain manifests.
+	// Name is the same in another version of the files. It is empty for the plain manifests.
 	Name      string
 	Documents []*manifest.Document
 	// Old are the previous versions. Those of a plan yield to what a cluster says.
 	Old    []*manifest.Document
 	IsPlan bool
+	// Destroyed are the objects that a plan deletes.
+	Destroyed []*manifest.Document
 }
 
 // Contents is all that was read.
 type Contents struct {
 	// Deployments start with the plain manifests, even if there are none.
 	Deployments []*Deployment
-	Problems    []manifest.Problem
+	// Problems are with files, and Unbuilt with kustomizations.
+	Problems, Unbuilt []manifest.Problem
 	// Skipped is what holds a VM or may hold one, and was not evaluated.
 	Skipped []manifest.Problem
 	Notes   []string
@@ -51,19 +54,31 @@ func Read(paths []string, stdin io.Reader, exclude []string) *Contents {
 	for i, read := range parallel.Map(files, func(f file) fileContents { return readFile(f, stdin, k.isIn(f.path)) }) {
 		c.Problems, c.Skipped = append(c.Problems, read.Problems...), append(c.Skipped, read.skipped...)
 		if read.isPlan {
-			c.Deployments = append(c.Deployments, &Deployment{Name: files[i].name, Documents: read.Documents, Old: read.prior, IsPlan: true})
+			c.Deployments = append(c.Deployments, &Deployment{Name: files[i].name, Documents: read.Documents, Old: read.prior, Destroyed: read.destroyed, IsPlan: true})
 		} else if c.Deployments[0].Documents = append(c.Deployments[0].Documents, read.Documents...); read.foreign {
 			foreign = append(foreign, files[i].path)
 		}
 	}
 	var plainCharts []string
 	for _, chart := range t.charts {
-		if anyMentionsVM(filesBelow(filepath.Join(chart, "templates"), filepath.Join(chart, "charts"))) {
+		inside := filesBelow(chart)
+		var why string
+		if anyMentionsVM(inside) {
+			why = "holds a VM"
+		} else if slices.ContainsFunc(inside, func(path string) bool { return filepath.Ext(path) == ".tgz" }) {
+			why = "has a packed subchart"
+		}
+		if why != "" {
 			c.Skipped = append(c.Skipped, manifest.Problem{
-				File: filepath.Join(chart, "Chart.yaml"), Message: fmt.Sprintf("this chart holds a VM; run: helm template %s | guardrails check -", chart),
+				File: filepath.Join(chart, "Chart.yaml"), Message: fmt.Sprintf("this chart %s; run: helm template %s | guardrails check -", why, chart),
 			})
 		} else {
 			plainCharts = append(plainCharts, chart)
+		}
+	}
+	for _, link := range t.unreadLinks() {
+		if !k.uses(link) {
+			c.Skipped = append(c.Skipped, manifest.Problem{File: link, Message: "this link leads to a folder that holds a VM; name it on the command line"})
 		}
 	}
 	unfetched := k.build(c)
@@ -134,7 +149,7 @@ func (c *Contents) SetOld(old *Contents) {
 		}
 	}
 	c.Problems = slices.Concat(old.Problems, c.Problems)
-	for _, skipped := range old.Skipped {
+	for _, skipped := range slices.Concat(old.Unbuilt, old.Skipped)[:min(len(old.Unbuilt)+len(old.Skipped), 3)] {
 		c.Notes = append(c.Notes, fmt.Sprintf("not read of the previous version: %v", skipped))
 	}
 }

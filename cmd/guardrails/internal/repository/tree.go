@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
@@ -17,7 +18,7 @@ const ignoreFile = ".guardrailsignore"
 
 type file struct {
 	path string
-	// name is the path below the folder that was named.
+	// name is the argument's position and the path below it, which another version of the same files has too.
 	name string
 	// found says that it was not named itself, and so need not be a manifest.
 	found bool
@@ -27,7 +28,9 @@ type file struct {
 type tree struct {
 	files, kustomizations []file
 	charts, excluded      []string
-	problems              []manifest.Problem
+	// links lead to folders, and are not followed.
+	links    []string
+	problems []manifest.Problem
 
 	patterns []gitignore.Pattern
 	seen     map[string]bool
@@ -35,7 +38,7 @@ type tree struct {
 
 func newTree(paths, exclude []string) *tree {
 	t := &tree{seen: map[string]bool{}}
-	for _, path := range paths {
+	for i, path := range paths {
 		t.patterns = nil
 		isFolder := manifest.IsFolder(path)
 		if isFolder {
@@ -49,16 +52,21 @@ func newTree(paths, exclude []string) *tree {
 				flags = append(flags, gitignore.ParsePattern(pattern, steps(path)))
 			}
 		}
+		excluded := func(below string, isFolder bool) bool {
+			return below != "-" && gitignore.NewMatcher(slices.Concat(t.patterns, flags)).Match(steps(below), isFolder)
+		}
 		visit := func(below string, isFolder bool) bool {
-			if gitignore.NewMatcher(slices.Concat(t.patterns, flags)).Match(steps(below), isFolder) && below != "-" {
+			if excluded(below, isFolder) {
 				t.excluded = append(t.excluded, below)
 				return false
 			}
 			name, _ := filepath.Rel(path, below) // One is below the other.
-			return t.add(file{below, name, below != path}, isFolder)
+			return t.add(file{below, filepath.Join(strconv.Itoa(i), name), below != path}, isFolder)
 		}
 		if visit(path, isFolder) && isFolder {
-			t.problems = append(t.problems, manifest.Walk(path, visit)...)
+			links, problems := manifest.Walk(path, visit)
+			t.problems = append(t.problems, problems...)
+			t.links = append(t.links, slices.DeleteFunc(links, func(link string) bool { return excluded(link, true) })...)
 		}
 	}
 	return t
@@ -128,6 +136,14 @@ func (t *tree) add(f file, isFolder bool) bool {
 // templateExtensions are those of files that are not read, and are reported if they hold a VM.
 var templateExtensions = []string{".tf", ".tofu", ".tftpl", ".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".gotmpl", ".template", ".in", ".jsonnet", ".libsonnet", ".cue"}
 
+// unreadLinks lists the links to folders that hold a VM and were not read under their own name.
+func (t *tree) unreadLinks() []string {
+	return slices.DeleteFunc(t.links, func(link string) bool {
+		target, _ := filepath.EvalSymlinks(link) // Walk has followed it once.
+		return t.seen[manifest.Absolute(target)] || !anyMentionsVM(slices.DeleteFunc(filesBelow(link), func(path string) bool { return !manifest.HasManifestName(path) }))
+	})
+}
+
 func isChart(folder string) bool {
 	_, err := os.Stat(filepath.Join(folder, "Chart.yaml"))
 	return err == nil
@@ -136,7 +152,7 @@ func isChart(folder string) bool {
 func filesBelow(folders ...string) (files []string) {
 	for _, folder := range folders {
 		// A folder that is missing has none.
-		_ = manifest.Walk(folder, func(path string, isFolder bool) bool {
+		_, _ = manifest.Walk(folder, func(path string, isFolder bool) bool {
 			if !isFolder {
 				files = append(files, path)
 			}

@@ -35,7 +35,7 @@ func (s *Snapshot) Expect(next *Snapshot, documents []*manifest.Document) (unrea
 	for _, o := range objects {
 		carrier := o.Kind == "Addon" || o.Kind == "ConfigMap" && o.Name == addonconfig.Name
 		if kind := o.GroupVersionKind(); o.Typed == nil && !carrier && !slices.Contains(s.Policies.ParamKinds(), kind) && !s.Policies.Matches(kind, admissionv1.Create) {
-			unread = append(unread, o.Problem("", "what this %s would do is not evaluated", o.Kind))
+			unread = append(unread, o.Problem("", "no rule reads this %s, so what it would do is unknown", o.Kind))
 		}
 	}
 	return unread, problems

@@ -131,6 +131,9 @@ func (s *Snapshot) Existing(kinds ...object.Kind) (objects []object.Object) {
 	return objects
 }
 
+// DefaultNamespace is that of the objects that name none.
+func (s *Snapshot) DefaultNamespace() string { return s.namespace }
+
 // Tenant returns that of a namespace, or "".
 func (s *Snapshot) Tenant(namespace string) (tenant string) {
 	if namespace != "" {
@@ -223,7 +226,7 @@ func (s *Snapshot) consult(objects []*Object) {
 
 // Stored returns the existing version of an object, or nil.
 func (s *Snapshot) Stored(o *Object) *Object {
-	if o.Origin.Template || o.Origin.Recreated {
+	if o.Origin.Template {
 		return nil
 	}
 	return s.existing[o.Key()]

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/state"
 )
@@ -44,6 +45,25 @@ func (s *Snapshot) Consult(manifests []*Object) {
 func (s *Snapshot) Admit(o *Object) {
 	s.Store.Put(state.Summarize(o.Typed))
 	s.trial.touch(o)
+}
+
+// Remove takes existing objects away, and with a VM its instance.
+func (s *Snapshot) Remove(documents []*manifest.Document) {
+	for _, d := range documents {
+		key := (&Object{Document: d}).Key()
+		keys := []Key{key}
+		if key.kind.Kind == string(object.KindVM) {
+			key.kind.Kind = string(object.KindVMI)
+			keys = append(keys, key)
+		}
+		for _, key := range keys {
+			if stored := s.existing[key]; stored != nil && stored.Typed != nil {
+				s.Store.Delete(state.Summarize(stored.Typed))
+				s.trial.touch(stored)
+				delete(s.existing, key)
+			}
+		}
+	}
 }
 
 // doubtDefaultClass keeps one class among the manifests from settling the default of a cluster whose classes are unknown.

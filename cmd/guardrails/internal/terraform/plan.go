@@ -20,6 +20,8 @@ type Plan struct {
 	// Set has the objects that are created or updated, and Prior those that exist and stay.
 	manifest.Set
 	Prior []*manifest.Document
+	// Destroyed are those that are deleted, unless a replacement is created first.
+	Destroyed []*manifest.Document
 	// Skipped are the resources that hold a VM in a form that is not read.
 	Skipped []manifest.Problem
 }
@@ -154,13 +156,15 @@ func (r *reader) add(c change) {
 			r.Problems = append(r.Problems, manifest.Problem{File: r.file, Line: r.line, Message: fmt.Sprintf("%s: %v", c.Address, err)})
 			return nil
 		}
-		origin := manifest.Origin{Via: c.Address, Planned: true, Recreated: does("delete")}
+		origin := manifest.Origin{Via: c.Address, Planned: true}
 		set := manifest.At(r.file, r.line).Derive(vmbuilder.FillImageClasses(data, r.classes), origin, func(string) string { return "" })
 		r.Problems = append(r.Problems, set.Problems...)
 		return set.Documents
 	}
 	if does("update") || does("no-op") {
 		r.Prior = append(r.Prior, object(c.Change.Before, nil)...)
+	} else if len(c.Change.Actions) > 0 && c.Change.Actions[0] == "delete" {
+		r.Destroyed = append(r.Destroyed, object(c.Change.Before, nil)...)
 	}
 	if writes {
 		values, unknownSwitch, err := withVariables(c, r.config.find(c.Address))

@@ -52,8 +52,13 @@ type CloudInit struct {
 	UserData, UserDataBase64 string
 }
 
-// ImageClass stands for the storage class that Harvester has made for an image, which only the cluster knows.
-func ImageClass(image string) string { return "${class of image " + image + "}" }
+// classOfImage stands for the storage class that Harvester has made for an image, which only the cluster knows.
+func classOfImage(image string) string {
+	if strings.Contains(image, "${") {
+		return image
+	}
+	return "${class of image " + image + "}"
+}
 
 var imageClass = regexp.MustCompile(`\$\{class of image ([a-z0-9./-]+)\}`)
 
@@ -161,7 +166,7 @@ func (v *VM) addDisks(spec *instanceSpec) (claims []Claim) {
 			// The real name ends in five random characters.
 			d.Claim = cmp.Or(d.Claim, v.Name+"-"+d.Name+"-xxxxx")
 			if d.Image = Qualify(v.Namespace, d.Image); d.Image != "" {
-				d.Class = cmp.Or(d.Class, ImageClass(d.Image))
+				d.Class = cmp.Or(d.Class, classOfImage(d.Image))
 			}
 			vol.PVC.Claim, vol.PVC.Hotplug, claims = d.Claim, d.Hotplug, append(claims, d.PVC())
 		}

@@ -29,6 +29,8 @@ type Report struct {
 	Admission []string `json:"admission"`
 	// Tenants has those for which something differs.
 	Tenants []*Tenant `json:"tenants"`
+	// Upgrade has the audit's answer from before and after, if the two differ.
+	Upgrade []audit.Upgrade `json:"upgrade,omitempty"`
 	// Nodes show the room once every VM has restarted or migrated.
 	Nodes       []placement.Room    `json:"nodes"`
 	Unevaluated []audit.Unevaluated `json:"notEvaluated"`
@@ -87,6 +89,9 @@ func Run(ctx context.Context, s *snapshot.Snapshot, nodes *placement.Cluster, no
 	}
 	predict(s, nodes, growth, +1)
 	r.Nodes, r.Unevaluated = nodes.Rooms(growth), after.Unevaluated
+	if x, y := before.Upgrade, after.Upgrade; x.Blocked != y.Blocked || x.Stops != y.Stops || len(x.Volumes) != len(y.Volumes) {
+		r.Upgrade = []audit.Upgrade{x, y}
+	}
 	c := comparison{Report: r, snapshot: s, tenants: map[string]*Tenant{}}
 	for _, namespace := range slices.Sorted(maps.Keys(tenants)) {
 		if tenants[namespace] != s.Tenant(namespace) {
@@ -115,8 +120,11 @@ func (r *Report) judgeChange(s *snapshot.Snapshot) {
 	objects, _ := s.Decode(s.Changed()) // Applying the change reports the problems.
 	for _, o := range objects {
 		stored := s.Stored(o)
-		if stored == nil && o.SetsOverheadRatio() {
-			stored = &snapshot.Object{Typed: &object.Setting{Meta: object.Meta{Name: o.Name}}}
+		// A new one is as good as a change from nothing.
+		if meta := (object.Meta{Namespace: o.Namespace, Name: o.Name}); stored == nil && o.SetsOverheadRatio() {
+			stored = &snapshot.Object{Typed: &object.Setting{Meta: meta}}
+		} else if _, isQuota := o.Typed.(*object.Quota); stored == nil && isQuota {
+			stored = &snapshot.Object{Typed: &object.Quota{Meta: meta}}
 		}
 		if o.Typed == nil || stored == nil || o.Judged() {
 			continue
