@@ -69,7 +69,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, contents *repository.Content
 			return nil, err
 		}
 	}
-	c.report.Problems = append([]manifest.Problem{}, slices.Concat(s.Problems, contents.Problems, contents.Unbuilt, c.report.Problems)...)
+	c.report.Problems = manifest.Distinct(slices.Concat(s.Problems, contents.Problems, contents.Unbuilt, c.report.Problems))
 	c.report.Notes = slices.Concat(contents.Notes, sumUp(c.repeats))
 	return c.report, nil
 }
@@ -176,7 +176,11 @@ func (c *checker) decode(documents []*manifest.Document) []*snapshot.Object {
 		} else {
 			return false
 		}
-		c.report.Problems = append(c.report.Problems, o.Problem(field, "%s is missing from this %s; if it is a patch, check what it is applied to, or exclude it", field, o.Kind))
+		hint := "; if it is a patch, check what it is applied to, or exclude it"
+		if o.Origin.Via != "" {
+			hint = ", as " + o.Origin.Via + " makes it"
+		}
+		c.report.Problems = append(c.report.Problems, o.Problem(field, "%s is missing from this %s%s", field, o.Kind, hint))
 		return true
 	})
 }
@@ -207,14 +211,17 @@ func (c *checker) noteRepeats(requests []request) {
 	for _, r := range requests {
 		if earlier := first[r.Key()]; earlier != nil {
 			c.repeats = append(c.repeats, r.Problem("", "%s %q was already given at %s:%d; the one applied last wins", r.Kind, r.Name, earlier.File, earlier.Line("")))
-		} else if r.Name != "" && !r.Origin.Template {
+		} else if r.Name != "" && !r.Origin.Template && r.Typed != nil && r.Typed.Kind() != object.KindNamespace && !variable.MatchString(r.Name) {
 			first[r.Key()] = r.Object
 		}
 	}
 }
 
 func sumUp(repeats []manifest.Problem) (notes []string) {
-	const most = 3
+	most := 3
+	if len(repeats) == most+1 {
+		most++
+	}
 	for _, repeat := range repeats[:min(len(repeats), most)] {
 		notes = append(notes, repeat.Error())
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"path"
@@ -35,6 +36,35 @@ func (h *holder) helmRelease() {
 		vm.SetNamespace(cmp.Or(vm.GetNamespace(), h.text("spec", "targetNamespace")))
 		h.add(vm, path, manifest.Origin{})
 	})
+	h.reportChart()
+}
+
+func (h *holder) application() {
+	if h.other(); hasChart.Match(h.JSON) {
+		h.reportChart()
+	}
+}
+
+// Unrendered is said of a release that SpeaksOfVMs.
+const Unrendered = "it installs a chart that may make VMs, and charts are not fetched; check the output of helm template"
+
+var (
+	hasChart   = regexp.MustCompile(`"(chart|chartContent|helm)":`)
+	namesChart = regexp.MustCompile(`(?m)^\s*chart: `)
+	vmWords    = regexp.MustCompile(`(?i)virtual.?machine|harvester|kubevirt|\bvms?\b`)
+)
+
+// SpeaksOfVMs is all that can be told of a chart from its name and values.
+func SpeaksOfVMs(text []byte) bool { return vmWords.Match(text) }
+
+func (h *holder) reportChart() {
+	if len(h.Documents)+len(h.Skipped) > 0 {
+		return
+	}
+	spec, _ := json.Marshal(h.fields["spec"]) // It was decoded from JSON.
+	if h.IsPlainRelease = !SpeaksOfVMs(spec); !h.IsPlainRelease {
+		h.skip("", "%s", Unrendered)
+	}
 }
 
 // bundle judges a Fleet Bundle's plain manifests. Fleet would first render a chart, a kustomization or an overlay.

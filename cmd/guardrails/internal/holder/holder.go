@@ -23,6 +23,8 @@ type Contents struct {
 	manifest.Set
 	// Skipped say which VMs were not evaluated, and why.
 	Skipped []manifest.Problem
+	// IsPlainRelease says that the object installs a chart, and gives no sign of a VM.
+	IsPlainRelease bool
 }
 
 // A holder is an object that is being opened. Its fields are untyped, because a VM has to pass through whole.
@@ -45,7 +47,9 @@ func opener(kind schema.GroupKind) func(*holder) {
 	case "infrastructure.cluster.x-k8s.io/KubevirtMachine":
 		return func(h *holder) { h.template("spec", "virtualMachineTemplate") }
 	case "infrastructure.cluster.x-k8s.io/HarvesterMachineTemplate", "infrastructure.cluster.x-k8s.io/HarvesterMachine":
-		return func(h *holder) { h.skip("", "its VMs get their namespace from a HarvesterCluster, which is not read") }
+		return func(h *holder) {
+			h.skip("", "its provider builds the VMs itself, and how it does that is not modelled")
+		}
 	case "template.openshift.io/Template", "/Template":
 		return (*holder).openShiftTemplate
 	case "rke-machine-config.cattle.io/HarvesterConfig":
@@ -54,18 +58,23 @@ func opener(kind schema.GroupKind) func(*holder) {
 		return (*holder).nodeTemplate
 	case "helm.toolkit.fluxcd.io/HelmRelease":
 		return (*holder).helmRelease
+	case "argoproj.io/Application", "argoproj.io/ApplicationSet", "helm.cattle.io/HelmChart", "fleet.cattle.io/HelmOp", "management.cattle.io/ManagedChart":
+		return (*holder).application
 	case "fleet.cattle.io/Bundle":
 		return (*holder).bundle
 	}
 	return nil
 }
 
+// signs spare most objects a search.
+var signs = []string{string(object.KindVM), `"domain"`, " chart: "}
+
 // Open returns nothing for an object that holds no VM.
 func Open(d *manifest.Document) Contents {
 	open := opener(d.GroupVersionKind().GroupKind())
 	if open == nil {
 		_, known := rules.TypeFor(d.APIVersion, d.Kind)
-		if known || d.Kind == "CustomResourceDefinition" || !bytes.Contains(d.JSON, []byte(object.KindVM)) && !bytes.Contains(d.JSON, []byte(`"domain"`)) {
+		if known || d.Kind == "CustomResourceDefinition" || !slices.ContainsFunc(signs, func(sign string) bool { return bytes.Contains(d.JSON, []byte(sign)) }) {
 			return Contents{}
 		}
 		open = (*holder).other
@@ -126,7 +135,7 @@ func (h *holder) other() {
 func (h *holder) search(node any, path string, found func(path string, vm map[string]any)) {
 	switch node := node.(type) {
 	case string:
-		if written.MatchString(node) && hasDomain.MatchString(node) {
+		if written.MatchString(node) && hasDomain.MatchString(node) || namesChart.MatchString(node) && vmWords.MatchString(node) {
 			found(path, nil)
 		}
 	case []any:

@@ -45,6 +45,10 @@ type driverLists struct {
 }
 
 func (h *holder) nodeDriverConfig() {
+	if h.fields["spec"] != nil {
+		h.Problems = append(h.Problems, h.Problem("spec", "%s has a spec, which Rancher does not read; its fields belong at the top level", h))
+		return
+	}
 	var config driverConfig
 	h.addDriverVM(&config, object.Unmarshal(h.JSON, &config), "")
 }

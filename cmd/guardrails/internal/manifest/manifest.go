@@ -152,3 +152,14 @@ func failed(p Problem) Set { return Set{Problems: []Problem{p}} }
 
 // Release frees the document's content. What identifies it, and its first line, remain.
 func (d *Document) Release() { d.JSON, d.source.text, d.node = []byte("{}"), nil, nil }
+
+// Distinct keeps the first of equal problems. Overlays repeat those of their base.
+func Distinct(problems []Problem) []Problem {
+	distinct, seen := []Problem{}, map[string]bool{}
+	for _, p := range problems {
+		if !seen[p.Error()] {
+			distinct, seen[p.Error()] = append(distinct, p), true
+		}
+	}
+	return distinct
+}

@@ -53,7 +53,7 @@ func (k *kustomizations) build(c *Contents) (leftOut []manifest.Problem) {
 			}
 			switch set, err := buildOne(filepath.Dir(f.path), known); {
 			case err == nil:
-				c.Deployments, c.Problems = append(c.Deployments, &Deployment{Name: f.name, Documents: set.Documents}), append(c.Problems, set.Problems...)
+				c.Deployments, c.Problems = append(c.Deployments, &Deployment{Name: f.name, Documents: set.Documents, folder: folder}), append(c.Problems, set.Problems...)
 				if len(gaps) > 0 {
 					leftOut = append(leftOut, problem("%s", some(gaps)))
 				}

@@ -2,6 +2,7 @@ package repository
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"path/filepath"
 	"regexp"
@@ -22,15 +23,18 @@ type fileContents struct {
 }
 
 var (
-	terraformVM = regexp.MustCompile(`(?m)^\s*resource\s+"(harvester_virtualmachine|harvester_image|kubevirt_virtual_machine)"|^\s*harvester_config\s*\{`)
+	terraformVM = regexp.MustCompile(`(?m)^\s*resource\s+"(harvester_virtualmachine|harvester_image|harvester_volume|kubevirt_virtual_machine)"|^\s*harvester_config\s*\{`)
 
 	topLevelType     = regexp.MustCompile(`(?m)^(\{.*|\s*")?(apiVersion|kind)"?\s*:`)
 	topLevelMetadata = regexp.MustCompile(`(?m)^(\{.*|\s*")?(metadata|items)"?\s*:`)
+	topLevelContent  = regexp.MustCompile(`(?im)^(\{.*|\s*")?(kind|spec|value|items)"?\s*:`)
 	encrypted        = regexp.MustCompile(`(?m)^(apiVersion|kind): ENC\[|^\s*"(apiVersion|kind)": "ENC\[`)
 	templateControl  = regexp.MustCompile(`(?m)^\s*(\{\{|\{%|%\{)`)
-	shellVariable    = regexp.MustCompile(`\$\{[^}]{1,80}\}`)
+	shellVariable    = regexp.MustCompile(`\$\{\w(?:[^{}]|\{[^{}]*\})*\}`)
 	templateValue    = regexp.MustCompile(`\{\{|\{%|\$\{|<%`)
 )
+
+const noManifest = "it holds a VM, and is no manifest; check the VM as a file of its own, or exclude this one"
 
 func mentionsVM(text []byte) bool {
 	return holder.Mentions(text) || terraformVM.Match(text)
@@ -58,7 +62,7 @@ func readFile(f file, stdin io.Reader, besideOne bool) (read fileContents) {
 	passOver := func(why string) fileContents {
 		if text := text(); mentionsVM(text) {
 			if terraformVM.Match(text) {
-				why = "it describes a VM or an image; check the plan, from: terraform show -json PLAN"
+				why = "it describes a VM, a volume or an image; check the plan, from: terraform show -json PLAN"
 			}
 			return fileContents{skipped: []manifest.Problem{{File: name, Message: why}}}
 		}
@@ -87,7 +91,7 @@ func readFile(f file, stdin io.Reader, besideOne bool) (read fileContents) {
 	case !f.found || bytes.IndexByte(text, 0) >= 0:
 		return withoutVariableErrors(read, text)
 	case len(read.Problems) == 0:
-		return passOver("it holds a VM, and is no manifest")
+		return passOver(noManifest)
 	case encrypted.Match(text) || isTemplate(read.Problems, text):
 		// The documents that could be read stand.
 		rest := passOver("it holds a VM, and has to be rendered or decrypted first")
@@ -98,11 +102,11 @@ func readFile(f file, stdin io.Reader, besideOne bool) (read fileContents) {
 			}
 		}
 		return rest
-	case topLevelType.Match(text) && (topLevelMetadata.Match(text) || mentionsVM(text)),
+	case topLevelType.Match(text) && (topLevelMetadata.Match(text) && topLevelContent.Match(text) || mentionsVM(text)),
 		slices.ContainsFunc(read.Documents, func(d *manifest.Document) bool { return d.Name != "" }):
 		return read
 	}
-	return passOver("it holds a VM, and is no manifest")
+	return passOver(noManifest)
 }
 
 // linesOf returns a function that finds a line by its number, or nil.
@@ -118,20 +122,39 @@ func linesOf(text []byte) func(number int) []byte {
 
 // isTemplate goes by where the errors are, since cloud-init data often has braces of its own.
 func isTemplate(problems []manifest.Problem, text []byte) bool {
-	line := linesOf(text)
-	return templateControl.Match(text) || slices.ContainsFunc(problems, func(p manifest.Problem) bool { return templateValue.Match(line(p.Line)) })
+	line, variables := linesOf(text), variablesByLine(text)
+	return templateControl.Match(text) ||
+		slices.ContainsFunc(problems, func(p manifest.Problem) bool { return templateValue.Match(line(p.Line)) || variables[p.Line] != "" })
+}
+
+// variablesByLine gives a variable for each line where it can cause a syntax error. One that stands for whole lines of
+// YAML is only noticed on the next.
+func variablesByLine(text []byte) map[int]string {
+	variables, line, counted := map[int]string{}, 1, 0
+	for _, at := range shellVariable.FindAllIndex(text, -1) {
+		line, counted = line+bytes.Count(text[counted:at[0]], []byte("\n")), at[0]
+		last := line + bytes.Count(text[at[0]:at[1]], []byte("\n"))
+		if bytes.HasSuffix(bytes.TrimRight(text[:at[0]], " "), []byte("\n")) {
+			last++
+		}
+		first, _, _ := bytes.Cut(text[at[0]:at[1]], []byte("\n"))
+		for i := line; i <= last; i++ {
+			variables[i] = fmt.Sprintf("%.80s", bytes.TrimSpace(first))
+		}
+	}
+	return variables
 }
 
 // withoutVariableErrors excuses the documents that are YAML only once a variable has been substituted.
 func withoutVariableErrors(read fileContents, text []byte) fileContents {
-	line := linesOf(text)
+	variables := variablesByLine(text)
 	read.Problems = slices.DeleteFunc(read.Problems, func(p manifest.Problem) bool {
-		variable := shellVariable.Find(line(p.Line))
-		if variable != nil {
-			p.Message = string(variable) + " is not substituted, and the document cannot be read without it"
+		variable := variables[p.Line]
+		if variable != "" {
+			p.Message = variable + " is not substituted, and the document cannot be read without it"
 			read.skipped = append(read.skipped, p)
 		}
-		return variable != nil
+		return variable != ""
 	})
 	return read
 }

@@ -23,6 +23,8 @@ type Deployment struct {
 	IsPlan bool
 	// Destroyed are the objects that a plan deletes.
 	Destroyed []*manifest.Document
+	// folder is that of a kustomization.
+	folder string
 }
 
 // Contents is all that was read.
@@ -34,6 +36,8 @@ type Contents struct {
 	// Skipped is what holds a VM or may hold one, and was not evaluated.
 	Skipped []manifest.Problem
 	Notes   []string
+	// releases install a chart, and give no sign of a VM.
+	releases []string
 }
 
 // Documents lists those of all deployments.
@@ -50,7 +54,7 @@ func Read(paths []string, stdin io.Reader, exclude []string) *Contents {
 	c := &Contents{Deployments: []*Deployment{{}}, Problems: t.problems}
 	k := newKustomizations(t.kustomizations)
 	var foreign []string
-	files := slices.DeleteFunc(t.files, func(f file) bool { return k.uses(f.path) })
+	files := slices.DeleteFunc(t.files, func(f file) bool { return k.uses(f.path) || c.takeFleetFile(f.path) })
 	for i, read := range parallel.Map(files, func(f file) fileContents { return readFile(f, stdin, k.isIn(f.path)) }) {
 		c.Problems, c.Skipped = append(c.Problems, read.Problems...), append(c.Skipped, read.skipped...)
 		if read.isPlan {
@@ -82,10 +86,12 @@ func Read(paths []string, stdin io.Reader, exclude []string) *Contents {
 		}
 	}
 	unfetched := k.build(c)
+	c.placeInTargets()
 	for _, d := range c.Deployments {
 		c.openHolders(d)
 	}
-	c.Skipped = append(c.Skipped, unfetched...)
+	c.Skipped = manifest.Distinct(append(c.Skipped, unfetched...))
+	c.note(slices.Compact(slices.Sorted(slices.Values(c.releases))), "not rendered, as a release of a chart that names no VM")
 	c.note(plainCharts, "passed over as a chart that names no VM")
 	c.note(foreign, "passed over as no manifest")
 	c.note(t.excluded, "excluded")
@@ -109,6 +115,9 @@ func (c *Contents) openHolders(d *Deployment) {
 	for i, inside := range parallel.Map(d.Documents, holder.Open) {
 		all = append(append(all, d.Documents[i]), inside.Documents...)
 		c.Problems, c.Skipped = append(c.Problems, inside.Problems...), append(c.Skipped, inside.Skipped...)
+		if inside.IsPlainRelease {
+			c.releases = append(c.releases, d.Documents[i].File)
+		}
 	}
 	d.Documents = all
 }
