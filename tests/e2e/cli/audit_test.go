@@ -34,9 +34,9 @@ func TestAuditOfADump(t *testing.T) {
 		{Rule: "vm-grace-period", Mode: "warn", Objects: 1},
 		{Rule: "vm-migratable", Mode: "audit", Objects: 1},
 		{Rule: "vm-quota", Mode: "deny", Excepted: true, Objects: 1},
-		{Tenant: "data", Rule: "pvc-single-writer", Mode: "deny", Objects: 2},
+		{Tenant: "data", Rule: "pvc-single-writer", Mode: "deny", Objects: 2, AfterRollout: 2},
 		{Tenant: "data", Rule: "pvc-single-writer", Mode: "audit", Objects: 1},
-		{Tenant: "data", Rule: "vm-grace-period", Mode: "deny", Objects: 2},
+		{Tenant: "data", Rule: "vm-grace-period", Mode: "deny", Objects: 2, AfterRollout: 2},
 		{Tenant: "data", Rule: "workload-limits", Mode: "warn", Objects: 1},
 	}
 	if diff := cmp.Diff(want, preview.Counts); diff != "" {
@@ -56,13 +56,13 @@ func TestAuditPageIsSelfContainedAndKeepsMarkupAsText(t *testing.T) {
 		for _, attribute := range node.Attr {
 			if attribute.Key == "style" {
 				styles.WriteString(attribute.Val + ";")
-			} else if attribute.Key == "src" || attribute.Key == "href" || strings.HasPrefix(attribute.Key, "on") {
+			} else if attribute.Key == "src" || attribute.Key == "href" && !strings.HasPrefix(attribute.Val, "#") || strings.HasPrefix(attribute.Key, "on") {
 				t.Errorf("the page has the attribute %s", attribute.Key)
 			}
 		}
 	}
 	result{stdout: text.String(), stderr: styles.String()}.expect(t, 0,
-		"<img src=x onerror=alert(1)><script>alert(2)</script>", "<b>until</b> the new nodes", "4030m of 5", "width: 80%;", "width: 66.67%;")
+		"<img src=x onerror=alert(1)><script>alert(2)</script>", "<b>until</b> the new nodes", "4.03 of 5", "width: 80%;", "width: 66.67%;")
 }
 
 func TestAuditOfAClusterAgreesWithItsDump(t *testing.T) {

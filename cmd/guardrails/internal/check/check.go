@@ -211,7 +211,7 @@ func (c *checker) noteRepeats(requests []request) {
 	for _, r := range requests {
 		if earlier := first[r.Key()]; earlier != nil {
 			c.repeats = append(c.repeats, r.Problem("", "%s %q was already given at %s:%d; the one applied last wins", r.Kind, r.Name, earlier.File, earlier.Line("")))
-		} else if r.Name != "" && !r.Origin.Template && r.Typed != nil && r.Typed.Kind() != object.KindNamespace && !variable.MatchString(r.Name) {
+		} else if r.Name != "" && !r.Origin.Template && r.Kind != string(object.KindNamespace) && !variable.MatchString(r.Name) {
 			first[r.Key()] = r.Object
 		}
 	}

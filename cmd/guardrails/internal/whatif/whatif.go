@@ -131,7 +131,7 @@ func (r *Report) judgeChange(s *snapshot.Snapshot) {
 		}
 		s.Store.Read(o.Namespace, func(view *state.View) {
 			verdict := engine.Judge(s.Config.Config, view, engine.NewRequest(o.Typed, stored.Typed), r.Time)
-			r.Admission = slices.Concat(r.Admission, verdict.Lines(rules.Deny), verdict.Lines(rules.Warn), verdict.Lines(rules.Audit))
+			r.Admission = append(r.Admission, slices.Concat(verdict.Lines(rules.Deny), verdict.Lines(rules.Warn), verdict.Lines(rules.Audit))...)
 		})
 	}
 	r.Breaks = len(r.Admission) > 0

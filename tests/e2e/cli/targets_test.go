@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func writerOfRoot(name string) string {
+	return "apiVersion: kubevirt.io/v1\nkind: VirtualMachine\nmetadata: {name: " + name + `}
+spec: {runStrategy: Always, template: {spec: {domain: {memory: {guest: 1Gi}}, volumes: [{name: root, persistentVolumeClaim: {claimName: root}}]}}}
+`
+}
+
+func TestFoldersAreJudgedWhereTheyAreDeployed(t *testing.T) {
+	t.Parallel()
+	flux := func(path, namespace string) string {
+		return "---\n{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, spec: {path: " + path + ", targetNamespace: " + namespace + "}}\n"
+	}
+	for name, deploy := range map[string]func(second string) map[string]string{
+		"Fleet": func(second string) map[string]string {
+			patches := "\ndiff: {comparePatches: [{kind: VirtualMachine, name: a}]}"
+			return map[string]string{"a/fleet.yaml": "namespace: team-a" + patches, "b/fleet.yaml": "defaultNamespace: " + second}
+		},
+		"Flux": func(second string) map[string]string {
+			return map[string]string{"clusters/one/apps.yaml": flux("./a", "team-a") + flux("./b", second)}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			check := func(second string) result {
+				files := deploy(second)
+				files["a/vm.yaml"], files["b/below/vm.yaml"] = writerOfRoot("a"), writerOfRoot("b")
+				return guardrails(t, "check", folder(t, files))
+			}
+			check("team-b").expect(t, 0, "team-a/a", "team-b/b").lacks(t, "not-evaluated")
+			check("team-a").expect(t, 1, `PVC "root" is already attached for writing to VM "a"`)
+		})
+	}
+	built := folder(t, map[string]string{
+		"apps.yaml": flux("./a", "team-a") + flux("./a", "team-b"), "a/kustomization.yaml": "namespace: other\nresources: [vm.yaml]", "a/vm.yaml": writerOfRoot("a"),
+	})
+	guardrails(t, "check", built).expect(t, 0, "team-a/a", `./a was judged in namespace "team-a", and not again in "team-b"`)
+}
+
+func TestReleasesOfChartsAreNotSilent(t *testing.T) {
+	t.Parallel()
+	for name, release := range map[string]string{
+		"release.yaml": "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {chart: {spec: {chart: CHART}}}}",
+		"argo.yaml":    "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, spec: {source: {chart: CHART}}}",
+		"fleet.yaml":   "helm: {chart: CHART}",
+	} {
+		check := func(chart string) result {
+			dir := folder(t, map[string]string{name: edit(t, release, "CHART", chart), "quota.yaml": quota("cpu: 1")})
+			return guardrails(t, "check", dir, "--complete", "--fail-on", "not-evaluated")
+		}
+		check("kubevirt-vm").expect(t, 1, name, "it installs a chart that may make VMs")
+		check("nginx").expect(t, 0, "not rendered, as a release of a chart that names no VM", name)
+	}
+}
+
+func TestFilesThatOnlyLookBroken(t *testing.T) {
+	t.Parallel()
+	const (
+		cluster = "apiVersion: cluster.x-k8s.io/v1beta1\nkind: Cluster\nmetadata:\n  name: a\n  labels:\n    a: b\n    LINE\n    c: d\n"
+		config  = "apiVersion: v1\nbaseDomain: example.com\nmetadata: {name: a}\n"
+		driver  = "apiVersion: rke-machine-config.cattle.io/v1\nkind: HarvesterConfig\nmetadata: {name: a}\n"
+	)
+	check := func(content string) result {
+		return guardrails(t, "check", folder(t, map[string]string{"file.yaml": content, "quota.yaml": quota("cpu: 1")}))
+	}
+	for _, variable := range []string{"${LABEL}", "${LABEL:-\n    e: ${INNER}\n    }"} {
+		content := strings.Replace(cluster, "LINE", variable, 1)
+		check(content).expect(t, 0).lacks(t, "error")
+		guardrails(t, "check", filepath.Join(folder(t, map[string]string{"a.yaml": content}), "a.yaml")).expect(t, 0, "is not substituted")
+	}
+	check(edit(t, cluster, "LINE", "label")).expect(t, 2, "file.yaml:")
+	check(config).expect(t, 0, "passed over as no manifest")
+	check(config+"spec: {hard: {cpu: 1}}").expect(t, 2, "kind is missing")
+	check(driver+"cpuCount: '8'").expect(t, 0, "a-xxxxx")
+	check(driver+"spec: {cpuCount: '8'}").expect(t, 2, "its fields belong at the top level")
+}
