@@ -79,3 +79,10 @@ func TestFilesThatOnlyLookBroken(t *testing.T) {
 	check(driver+"cpuCount: '8'").expect(t, 0, "a-xxxxx")
 	check(driver+"spec: {cpuCount: '8'}").expect(t, 2, "its fields belong at the top level")
 }
+
+func TestACompleteRepositoryNeedNotHoldHarvestersOwnClass(t *testing.T) {
+	t.Parallel()
+	const image = "{apiVersion: harvesterhci.io/v1beta1, kind: VirtualMachineImage, metadata: {name: a}, spec: {sourceType: download, targetStorageClassName: harvester-longhorn}}"
+	piped(t, image, "check", "-", "--complete").expect(t, 0, "1 object checked: 0 denied")
+	piped(t, edit(t, image, "harvester-longhorn", "other"), "check", "-", "--complete").expect(t, 1, `storage class "other" does not exist`)
+}

@@ -164,7 +164,14 @@ func (o *checkOptions) snapshot(cmd *cobra.Command, contents *repository.Content
 	o.rules.noteUnusedObjects(cmd, state)
 	snap.AddState(state)
 	if o.complete {
+		if !slices.ContainsFunc(slices.Concat(manifests, state.Documents), func(d *manifest.Document) bool { return d.Kind == "StorageClass" }) {
+			snap.AddState(manifest.Parse("<built in>", []byte(builtInClass)))
+		}
 		snap.Complete()
 	}
 	return snap, nil
 }
+
+// builtInClass is in every Harvester cluster, and therefore in nobody's repository.
+const builtInClass = `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: harvester-longhorn},
+provisioner: driver.longhorn.io, parameters: {migratable: "true", numberOfReplicas: "3"}}`

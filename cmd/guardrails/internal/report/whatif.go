@@ -88,7 +88,10 @@ func whatIfAnswer(r *whatif.Report) string {
 	} else if len(r.Incomplete) > 0 {
 		answer = "Cannot tell, because not everything could be read"
 	}
-	return fmt.Sprintf("%s: %s gained, %d lost, %d in another mode; %s with another use.", answer, Count(gained, "finding"), lost, changed, Count(quotas, "quota limit"))
+	if len(r.Admission) > 0 {
+		answer += ", by " + Count(len(r.Admission), "warning") + " on applying it"
+	}
+	return fmt.Sprintf("%s: %s gained, %d lost, %d in another mode; use or limit differs for %s.", answer, Count(gained, "finding"), lost, changed, Count(quotas, "quota resource"))
 }
 
 // WhatIfHTML writes one page that has no script and loads nothing.
