@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build sandbox-up sandbox-down demo lint vulnerabilities test test-platform test-matrix soak fuzz bench generate dist
+.PHONY: help build sandbox-up sandbox-down demo lint vulnerabilities test test-concurrency test-computing test-platform test-matrix soak fuzz bench generate dist
 
 FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.32 1.33 1.34
@@ -39,12 +39,20 @@ lint: ## Run go vet and golangci-lint on every module
 vulnerabilities: ## Look up what the two programs call in Go's vulnerability database (needs the network)
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./cmd/...
 
-test: lint ## Run everything that CI runs
-	go test -race $$($(LIST_IMPORTS) | grep -v $(SLOW) | cut -d ' ' -f 1)
-	go test -race ./pkg/rules -skip 'TestServer|TestCLI'
-	go test -race -p 1 -timeout 30m $(CONCURRENCY) ./webhook/internal/certs
+test: ## Run everything that CI runs
+	$(MAKE) -j 2 test-concurrency test-computing
+	go test -race $$($(LIST_IMPORTS) | grep -v $(SLOW) -e '^[^ ]*/pkg/engine ' | cut -d ' ' -f 1)
 	go test -p $(SANDBOXES) -timeout 30m $$($(LIST_IMPORTS) | grep $(SLOW) | cut -d ' ' -f 1)
-	for module in $(TEST_MODULES); do go test -C $$module ./... || exit; done
+
+test-concurrency:
+	go test -race -p 1 -timeout 30m $(CONCURRENCY) ./webhook/internal/certs
+
+# The concurrency tests mostly wait. What has no deadline of its own takes the processor time that they leave.
+test-computing:
+	nice $(MAKE) lint
+	nice go test -race -timeout 30m ./pkg/engine
+	nice go test -race -timeout 30m ./pkg/rules -skip 'TestServer|TestCLI'
+	for module in $(TEST_MODULES); do nice go test -C $$module -timeout 30m ./... || exit; done
 
 test-platform: ## Run the add-on beside the real KubeVirt programs in KUBEVIRT=DIR [HARVESTER=PROGRAM] [ARGS=...]
 	@test -n "$(KUBEVIRT)" || { echo "name the directory of KubeVirt's programs: make test-platform KUBEVIRT=DIR (see docs/platform-tests.md)" >&2; exit 1; }
