@@ -106,7 +106,7 @@ func TestReplicasCountAgainstAQuota(t *testing.T) {
 
 func TestNodeDriverConfigurations(t *testing.T) {
 	flags := func(indent, reserved, disks string) string {
-		return fmt.Sprintf("%[1]svmNamespace: guests\n%[1]smemorySize: '8'\n%[1]sreservedMemorySize: '%s'\n%[1]sdiskInfo: '%s'\n"+
+		return fmt.Sprintf("%[1]svmNamespace: guests\n%[1]smemorySize: '8'\n%[1]sreservedMemorySize: '%[2]s'\n%[1]sdiskInfo: '%[3]s'\n"+
 			`%[1]snetworkInfo: '{"interfaces":[{"networkName":"guests/vlan"}]}'`, indent, reserved, disks)
 	}
 	const disks = `{"disks":[{"imageName":"guests/leap","size":40,"bootOrder":1}]}`

@@ -103,32 +103,35 @@ func TestOwnPoliciesSeeWhatAServerWouldGiveThem(t *testing.T) {
 	})
 }
 
-func TestInstalledPoliciesAndDiscoveredScope(t *testing.T) {
+func TestInstalledPoliciesAndDiscoveredKinds(t *testing.T) {
 	s := sharedSite(t)
-	// Nothing in this kind's name tells its scope or its plural.
-	s.add(t, `apiVersion: apiextensions.k8s.io/v1
+	// Only the cluster knows that these have no namespace, and the plural of the second.
+	for kind, plural := range map[string]string{"Fern": "ferns", "Cactus": "cacti"} {
+		t.Run(kind, func(t *testing.T) {
+			s.add(t, repoJoin(fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: cacti.garden.example.com}
+metadata: {name: %[2]s.garden.example.com}
 spec:
   group: garden.example.com
   scope: Cluster
-  names: {kind: Cactus, plural: cacti}
+  names: {kind: %[1]s, plural: %[2]s}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
----
-`+repoPolicy("garden.example.com", "cacti", "object.metadata.name != 'tall'"))
-	cactus := func(name string) string {
-		return "{apiVersion: garden.example.com/v1, kind: Cactus, metadata: {name: " + name + ", labels: {try: own}}}\n"
+`, kind, plural), repoPolicy("garden.example.com", plural, "object.metadata.name != 'tall'")))
+			plant := func(name string) string {
+				return "apiVersion: garden.example.com/v1\nkind: " + kind + "\nmetadata: {name: " + name + ", labels: {try: own}}\n"
+			}
+			sandbox.Await(t, func(ctx context.Context) error {
+				if err := s.Client.Create(ctx, must.Value(sandbox.Decode(plant("tall")))[0], client.DryRunAll); !strings.Contains(fmt.Sprint(err), "our policy says no") {
+					return errors.Join(errors.New("the server does not enforce the policy yet"), err)
+				}
+				return nil
+			})
+			s.run(t, "check", file(t, plant("tall")), "--cluster").expect(t, 1, "deny: "+kind+" tall: ", "our policy says no")
+			s.run(t, "check", file(t, plant("short")), "--cluster").expect(t, 0, repoOnePass)
+			lenient := file(t, repoPolicy("garden.example.com", plural, "true"))
+			s.run(t, "check", file(t, plant("tall")), "--cluster", "--policy", lenient).expect(t, 0, repoOnePass)
+		})
 	}
-	sandbox.Await(t, func(ctx context.Context) error {
-		if err := s.Client.Create(ctx, must.Value(sandbox.Decode(cactus("tall")))[0], client.DryRunAll); !strings.Contains(fmt.Sprint(err), "our policy says no") {
-			return errors.Join(errors.New("the server does not enforce the policy yet"), err)
-		}
-		return nil
-	})
-	s.run(t, "check", file(t, cactus("tall")), "--cluster").expect(t, 1, "deny: Cactus tall: ", "our policy says no")
-	s.run(t, "check", file(t, cactus("short")), "--cluster").expect(t, 0, repoOnePass)
-	lenient := file(t, repoPolicy("garden.example.com", "cacti", "true"))
-	s.run(t, "check", file(t, cactus("tall")), "--cluster", "--policy", lenient).expect(t, 0, repoOnePass)
 }
 
 func TestMachineWithoutASpecIsUnusable(t *testing.T) {

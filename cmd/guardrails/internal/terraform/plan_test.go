@@ -55,8 +55,15 @@ func views(t *testing.T, documents []*manifest.Document, oldNew ...string) map[s
 			delete(meta.Annotations, object.AnnotationClaimTemplates)
 		}
 		meta.UID, meta.ResourceVersion, meta.CreationTimestamp = "", "", ""
-		if image, ok := v.Object.(*object.Image); ok {
-			image.Status.StorageClassName = ""
+		switch typed := v.Object.(type) {
+		case *object.Image:
+			typed.Status.StorageClassName = ""
+		case *object.VM:
+			template := typed.Spec.Template
+			// Admission adds the grace period. No verdict depends on the others.
+			template.Spec.TerminationGracePeriodSeconds, template.Spec.Affinity.PodAntiAffinity.Preferred = nil, nil
+			delete(template.Metadata.Annotations, "harvesterhci.io/sshNames")
+			delete(template.Metadata.Annotations, "harvesterhci.io/waitForLeaseInterfaceNames")
 		}
 		all[d.Name] = v
 	}
@@ -65,11 +72,7 @@ func views(t *testing.T, documents []*manifest.Document, oldNew ...string) map[s
 
 func expectSame[T any](t *testing.T, want, got T) {
 	t.Helper()
-	// No rule reads these two.
-	unread := cmpopts.IgnoreMapEntries(func(key, _ string) bool {
-		return key == "harvesterhci.io/sshNames" || key == "harvesterhci.io/waitForLeaseInterfaceNames"
-	})
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), unread); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
