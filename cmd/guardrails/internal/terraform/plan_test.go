@@ -41,7 +41,7 @@ type view struct {
 
 var randomSuffix = regexp.MustCompile(`\b(web-root|worker-\d-[ab])-\w{5}\b`)
 
-// views goes by name, and leaves out what the server or chance adds.
+// views goes by name, and leaves out what the server or chance adds, and what no verdict depends on.
 func views(t *testing.T, documents []*manifest.Document, oldNew ...string) map[string]view {
 	t.Helper()
 	all := map[string]view{}
@@ -161,7 +161,7 @@ func TestWhatCannotBeJudgedIsReported(t *testing.T) {
 		"problem: planning failed":                                               header + `"planned_values": {}, "errored": true}`,
 		"problem: not a plan that can be read":                                   header + `"resource_changes": 1}`,
 		`problem: the plan's format is "2.0"`:                                    strings.Replace(header, "1.2", "2.0", 1) + `"planned_values": {}}`,
-		"problem: harvester_virtualmachine.a[0]: ":                               planOf(vmType, create+`"after": {"disk": 1}`, ""),
+		"problem: harvester_virtualmachine.a[0]: json:":                          planOf(vmType, create+`"after": {"disk": 1}`, ""),
 		"skipped: harvester_virtualmachine.a[0]: disk is known only after apply": planOf(vmType, create+`"after": {"name": "a"}, "after_unknown": {"disk": true}`, ""),
 		"skipped: kubernetes_manifest.a[0] holds a VM":                           planOf("kubernetes_manifest", create+`"after": {"manifest": {"kind": "VirtualMachine"}}`, ""),
 		"skipped: rancher2_machine_config_v2.a[0] holds a VM":                    planOf("rancher2_machine_config_v2", create+`"after": {"harvester_config": [{}]}`, ""),
