@@ -161,11 +161,11 @@ func (c *Cluster) podRules(vm *VM) func(*Node) bool {
 	}
 }
 
-// repulsion lists the topology labels within whose domains two VMs must not meet.
+// repulsion lists, once each, the topology labels within whose domains two VMs must not meet.
 func (c *Cluster) repulsion(a, b *VM) (keys []string) {
 	for _, pair := range [][2]*VM{{a, b}, {b, a}} {
 		for _, t := range pair[0].apart {
-			if a != b && c.selects(t, pair[1].pod) {
+			if a != b && !slices.Contains(keys, t.topology) && c.selects(t, pair[1].pod) {
 				keys = append(keys, t.topology)
 			}
 		}
