@@ -86,3 +86,9 @@ func TestACompleteRepositoryNeedNotHoldHarvestersOwnClass(t *testing.T) {
 	piped(t, image, "check", "-", "--complete").expect(t, 0, "1 object checked: 0 denied")
 	piped(t, edit(t, image, "harvester-longhorn", "other"), "check", "-", "--complete").expect(t, 1, `storage class "other" does not exist`)
 }
+
+func TestAChartThatLeavesTheKindToItsValues(t *testing.T) {
+	t.Parallel()
+	chart := folder(t, map[string]string{"Chart.yaml": "name: a", "templates/a.yaml": edit(t, writerOfRoot("a"), "VirtualMachine", "{{ .Values.kind }}")})
+	guardrails(t, "check", chart).expect(t, 0, "this chart holds a VM")
+}

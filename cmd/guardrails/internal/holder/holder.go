@@ -113,7 +113,7 @@ func (h *holder) addJSON(data []byte, err error, origin manifest.Origin, field f
 }
 
 // written finds in text a manifest of a VM or of an object that describes one, and Ansible's module.
-var written = regexp.MustCompile(`(?m)\bkubevirt_vm:|\bkind["']?\s*[:=]\s*["']?` +
+var written = regexp.MustCompile(`(?m)\bkubevirt_vm:|\bkubevirt\.io/v1\s+kind: *\{\{|\bkind["']?\s*[:=]\s*["']?` +
 	`(VirtualMachine(Instance|Pool|InstanceReplicaSet|TemplateVersion)?|(Kubevirt|Harvester)MachineTemplate|HarvesterConfig)["']?\s*(,|\}|#|$)`)
 
 // Mentions reports whether some text, in whatever format, seems to hold a VM.

@@ -29,6 +29,8 @@ type Set struct {
 	// Complete says that the cluster holds nothing more: a missing parameter does not exist, and a
 	// missing namespace has no labels. Otherwise a policy that needs either is not evaluated.
 	Complete bool
+	// Plurals are those that a cluster has said. The others are guessed.
+	Plurals map[schema.GroupKind]string
 }
 
 // Add adds an object as a policy, binding or namespace. Anything else may serve as a parameter.
@@ -106,7 +108,8 @@ func (s *Set) ParamKinds() []schema.GroupVersionKind {
 func (s *Set) Matches(kind schema.GroupVersionKind, operation admissionv1.OperationType) bool {
 	for _, p := range s.Policies {
 		for _, rule := range cmp.Or(p.Spec.MatchConstraints, &admissionv1.MatchResources{}).ResourceRules {
-			if listed(rule.Operations, operation) && listed(rule.APIGroups, kind.Group) && namesKind(rule.Resources, kind.Kind) {
+			if listed(rule.Operations, operation) && listed(rule.APIGroups, kind.Group) &&
+				(namesKind(rule.Resources, kind.Kind) || namesKind(rule.Resources, s.Plurals[kind.GroupKind()])) {
 				return true
 			}
 		}
@@ -131,8 +134,8 @@ func (s *Set) UpdateRules(kind, name string) []string {
 
 // namesKind reports whether one of a rule's resources is a wildcard, or some plural of kind.
 func namesKind(resources []string, kind string) bool {
-	singular := strings.ToLower(kind)
-	return slices.ContainsFunc(resources, func(resource string) bool {
+	singular := strings.ReplaceAll(strings.ToLower(kind), "-", "")
+	return kind != "" && slices.ContainsFunc(resources, func(resource string) bool {
 		resource = strings.ReplaceAll(strings.TrimSuffix(resource, "/*"), "-", "")
 		return slices.Contains([]string{"*", singular, singular + "s", singular + "es", strings.TrimSuffix(singular, "y") + "ies"}, resource)
 	})

@@ -84,7 +84,7 @@ func (s *Snapshot) LoadFor(ctx context.Context, cluster *kubeclient.Client, mani
 
 // discover asks for the scope and the plural of each kind that the rules do not know.
 func (l *loader) discover(manifests []*manifest.Document) error {
-	l.mappings = map[schema.GroupVersionKind]*meta.RESTMapping{}
+	l.mappings, l.Policies.Plurals = map[schema.GroupVersionKind]*meta.RESTMapping{}, map[schema.GroupKind]string{}
 	for _, d := range manifests {
 		kind := d.GroupVersionKind()
 		_, asked := l.mappings[kind]
@@ -95,7 +95,9 @@ func (l *loader) discover(manifests []*manifest.Document) error {
 		if _, err := l.outcome(err); err != nil {
 			return err
 		}
-		l.mappings[kind] = mapping
+		if l.mappings[kind] = mapping; mapping != nil {
+			l.Policies.Plurals[kind.GroupKind()] = mapping.Resource.Resource
+		}
 	}
 	return nil
 }

@@ -138,6 +138,10 @@ func (v *vmValues) manifest() ([]byte, error) {
 		}
 	}
 	for _, d := range v.Disks {
+		// The provider reads back the disk that it added itself.
+		if d.Name == "cloudinitdisk" && len(v.CloudInit) > 0 {
+			continue
+		}
 		disk := d.disk(d.Claim)
 		disk.Name, disk.Bus, disk.CDROM, disk.Hotplug, disk.BootOrder = d.Name, d.Bus, d.Type == "cd-rom", d.Hotplug, d.BootOrder
 		disk.Existing, disk.ContainerImage = d.Existing, d.Container

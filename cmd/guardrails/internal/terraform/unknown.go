@@ -73,7 +73,8 @@ func withVariables(c change, configured map[string]any) (values jsontext.Value, 
 			case bool:
 				if !marks || !set && slices.Contains(computed, key) && (path != "" || key != "cpu" && key != "memory") {
 					continue
-				} else if slices.Contains(texts, key) || slices.Contains([]string{"labels.", "tags.", "node_selector."}, path) {
+				}
+				if slices.Contains(texts, key) || slices.Contains([]string{"labels.", "tags.", "node_selector."}, path) {
 					after[key] = "${" + path + key + "}"
 				} else if slices.Contains(switches, key) {
 					unknownSwitch = max(unknownSwitch, path+key)
