@@ -67,7 +67,8 @@ func writeFleet(b *testing.B, vms int, asList bool) string {
 		write(edit(b, quota("limits.cpu: 1000, limits.memory: 4Ti, requests.storage: 100Ti"), "shop", fmt.Sprint("shop-", n)))
 	}
 	for i := range vms {
-		write(edit(b, vm, "web", fmt.Sprint("web-", i), "namespace: shop", fmt.Sprint("namespace: shop-", i%namespaces)))
+		mac := fmt.Sprintf("52:54:00:12:%02x:%02x", i>>8, i&0xff)
+		write(edit(b, vm, "52:54:00:12:34:56", mac, "web", fmt.Sprint("web-", i), "namespace: shop", fmt.Sprint("namespace: shop-", i%namespaces)))
 	}
 	must.Succeed(b, out.Close())
 	return path

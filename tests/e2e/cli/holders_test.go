@@ -130,7 +130,7 @@ func TestNodeDriverConfigurations(t *testing.T) {
 func TestHeldVMsThatCannotBeJudgedAreReported(t *testing.T) {
 	cases, vm := map[string]repoCase{}, strconv.Quote(repoBad("web"))
 	for why, holder := range map[string]string{
-		"get their namespace from a HarvesterCluster": repoHolder("infrastructure.cluster.x-k8s.io/v1alpha1", "HarvesterMachineTemplate", "spec: {template: {spec: {cpu: 2}}}"),
+		"how it does that is not modelled": repoHolder("infrastructure.cluster.x-k8s.io/v1alpha1", "HarvesterMachineTemplate", "spec: {template: {spec: {cpu: 2}}}"),
 		"spec.values.vm is not a whole manifest":      repoHolder("helm.toolkit.fluxcd.io/v2", "HelmRelease", "spec: {values: {vm: "+repoInstance("root", "-1")+"}}"),
 		"holds a VM that Fleet renders first":         repoBundle("{name: Chart.yaml, content: 'name: c'}, {name: templates/vm.yaml, content: " + vm + "}"),
 		"spec.resources[0] cannot be decoded":         repoBundle("{name: vm.yaml, encoding: base64, content: '!'}"),
