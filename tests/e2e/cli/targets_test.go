@@ -36,6 +36,8 @@ func TestFoldersAreJudgedWhereTheyAreDeployed(t *testing.T) {
 			check("team-a").expect(t, 1, `PVC "root" is already attached for writing to VM "a"`)
 		})
 	}
+	namesake := folder(t, map[string]string{"fleet.yaml": "---\n# The whole fleet.\n---\n" + writerOfRoot("a") + "---\n" + writerOfRoot("b")})
+	guardrails(t, "check", namesake).expect(t, 1, "2 objects checked: 1 denied")
 	built := folder(t, map[string]string{
 		"apps.yaml": flux("./a", "team-a") + flux("./a", "team-b"), "a/kustomization.yaml": "namespace: other\nresources: [vm.yaml]", "a/vm.yaml": writerOfRoot("a"),
 	})

@@ -23,7 +23,6 @@ type targets map[string]target
 var fleetFiles = []string{"fleet.yaml", "fleet.yml"}
 
 type fleetFile struct {
-	Kind             string `json:"kind"`
 	Namespace        string `json:"namespace"`
 	DefaultNamespace string `json:"defaultNamespace"`
 	Helm             struct {
@@ -39,7 +38,7 @@ func readFleetFile(path string) *fleetFile {
 		return nil
 	}
 	var fleet fleetFile
-	if text, err := loadText(path); err != nil || yaml.Unmarshal(text, &fleet) != nil || fleet.Kind != "" {
+	if text, err := loadText(path); err != nil || topLevelType.Match(text) || yaml.Unmarshal(text, &fleet) != nil {
 		return nil
 	}
 	return &fleet
