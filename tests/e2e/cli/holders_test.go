@@ -130,13 +130,13 @@ func TestNodeDriverConfigurations(t *testing.T) {
 func TestHeldVMsThatCannotBeJudgedAreReported(t *testing.T) {
 	cases, vm := map[string]repoCase{}, strconv.Quote(repoBad("web"))
 	for why, holder := range map[string]string{
-		"how it does that is not modelled": repoHolder("infrastructure.cluster.x-k8s.io/v1alpha1", "HarvesterMachineTemplate", "spec: {template: {spec: {cpu: 2}}}"),
-		"spec.values.vm is not a whole manifest":      repoHolder("helm.toolkit.fluxcd.io/v2", "HelmRelease", "spec: {values: {vm: "+repoInstance("root", "-1")+"}}"),
-		"holds a VM that Fleet renders first":         repoBundle("{name: Chart.yaml, content: 'name: c'}, {name: templates/vm.yaml, content: " + vm + "}"),
-		"spec.resources[0] cannot be decoded":         repoBundle("{name: vm.yaml, encoding: base64, content: '!'}"),
-		"it holds a VM at data.vm":                    repoHolder("v1", "ConfigMap", "data: {vm: "+vm+"}"),
-		"it holds a VM at spec.manifest":              repoHolder("example.com/v1", "Wrapper", "spec: {manifest: "+repoInlineVM("-1")+"}"),
-		"not substituted: ${{GRACE}}":                 repoOpenShift(`"${{GRACE}}"`, "{name: GRACE, required: true}"),
+		"how it does that is not modelled":       repoHolder("infrastructure.cluster.x-k8s.io/v1alpha1", "HarvesterMachineTemplate", "spec: {template: {spec: {cpu: 2}}}"),
+		"spec.values.vm is not a whole manifest": repoHolder("helm.toolkit.fluxcd.io/v2", "HelmRelease", "spec: {values: {vm: "+repoInstance("root", "-1")+"}}"),
+		"holds a VM that Fleet renders first":    repoBundle("{name: Chart.yaml, content: 'name: c'}, {name: templates/vm.yaml, content: " + vm + "}"),
+		"spec.resources[0] cannot be decoded":    repoBundle("{name: vm.yaml, encoding: base64, content: '!'}"),
+		"it holds a VM at data.vm":               repoHolder("v1", "ConfigMap", "data: {vm: "+vm+"}"),
+		"it holds a VM at spec.manifest":         repoHolder("example.com/v1", "Wrapper", "spec: {manifest: "+repoInlineVM("-1")+"}"),
+		"not substituted: ${{GRACE}}":            repoOpenShift(`"${{GRACE}}"`, "{name: GRACE, required: true}"),
 	} {
 		cases[why] = repoCase{files: repoFiles{"h.yaml": holder}, args: "check . --complete --fail-on not-evaluated", code: 1,
 			want: []string{": not-evaluated: ", why, "0 denied"}, not: []string{"no rule applies"}}

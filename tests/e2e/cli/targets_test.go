@@ -12,11 +12,12 @@ spec: {runStrategy: Always, template: {spec: {domain: {memory: {guest: 1Gi}}, vo
 `
 }
 
+func flux(path, namespace string) string {
+	return "---\n{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, spec: {path: " + path + ", targetNamespace: " + namespace + "}}\n"
+}
+
 func TestFoldersAreJudgedWhereTheyAreDeployed(t *testing.T) {
 	t.Parallel()
-	flux := func(path, namespace string) string {
-		return "---\n{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, spec: {path: " + path + ", targetNamespace: " + namespace + "}}\n"
-	}
 	for name, deploy := range map[string]func(second string) map[string]string{
 		"Fleet": func(second string) map[string]string {
 			patches := "\ndiff: {comparePatches: [{kind: VirtualMachine, name: a}]}"
@@ -38,10 +39,32 @@ func TestFoldersAreJudgedWhereTheyAreDeployed(t *testing.T) {
 	}
 	namesake := folder(t, map[string]string{"fleet.yaml": "---\n# The whole fleet.\n---\n" + writerOfRoot("a") + "---\n" + writerOfRoot("b")})
 	guardrails(t, "check", namesake).expect(t, 1, "2 objects checked: 1 denied")
-	built := folder(t, map[string]string{
-		"apps.yaml": flux("./a", "team-a") + flux("./a", "team-b"), "a/kustomization.yaml": "namespace: other\nresources: [vm.yaml]", "a/vm.yaml": writerOfRoot("a"),
-	})
-	guardrails(t, "check", built).expect(t, 0, "team-a/a", `./a was judged in namespace "team-a", and not again in "team-b"`)
+}
+
+func TestNoTargetIsLostInSilence(t *testing.T) {
+	t.Parallel()
+	const again = `VirtualMachine a was judged in namespace "dev", and not again in "prod"`
+	plain, inProd := writerOfRoot("a"), edit(t, writerOfRoot("a"), "{name: a}", "{name: a, namespace: prod}")
+	overlay := func(apps string) map[string]string {
+		return map[string]string{"apps.yaml": apps, "o/kustomization.yaml": "resources: [../b]", "b/kustomization.yaml": "resources: [vm.yaml]", "b/vm.yaml": plain}
+	}
+	for _, c := range []struct {
+		files map[string]string
+		want  string
+	}{
+		{overlay(flux("./o", "dev") + flux("./o", "prod")), again},
+		{overlay(flux("./o", "dev") + flux("./b", "prod")), again},
+		{map[string]string{"apps.yaml": flux("./a", "dev") + flux("./a", "''"), "a/vm.yaml": inProd}, again},
+		{map[string]string{"apps.yaml": flux("./a", "dev") + flux("./a/b", "''"), "a/b/vm.yaml": inProd}, "VirtualMachine prod/a"},
+		{map[string]string{"apps.yaml": flux("./a", "dev, sourceRef: {name: other}"), "a/vm.yaml": inProd}, `in namespace "prod", and not again in "dev"`},
+		{map[string]string{".git/HEAD": "", "c/a/apps.yaml": flux("./a", "prod"), "a/vm.yaml": plain}, "VirtualMachine prod/a"},
+		{map[string]string{"apps.yaml": flux("./a", "'${NS}'"), "a/vm.yaml": plain}, "not substituted: ${NS}"},
+		{map[string]string{"fleet.yaml": "defaultNamespace: dev\ntargetCustomizations: [{namespace: prod}]", "vm.yaml": plain}, again},
+		{map[string]string{"fleet.yaml": "targetCustomizations: [{helm: {chart: linux_vm}}]"}, "it installs a chart that may make VMs"},
+		{map[string]string{"fleet.yaml": "namespace: prod\n  a: b", "vm.yaml": plain}, "its namespace and chart are unknown"},
+	} {
+		guardrails(t, "check", folder(t, c.files)).expect(t, 0, c.want)
+	}
 }
 
 func TestReleasesOfChartsAreNotSilent(t *testing.T) {
@@ -56,8 +79,15 @@ func TestReleasesOfChartsAreNotSilent(t *testing.T) {
 			return guardrails(t, "check", dir, "--complete", "--fail-on", "not-evaluated")
 		}
 		check("kubevirt-vm").expect(t, 1, name, "it installs a chart that may make VMs")
-		check("nginx").expect(t, 0, "not rendered, as a release of a chart that names no VM", name)
+		for _, chart := range []string{"nginx", "harvester-csi-driver"} {
+			check(chart).expect(t, 0, "not rendered, as a release of a chart that names no VM", name)
+		}
 	}
+}
+
+func TestOurOwnReleasePassesAStrictGate(t *testing.T) {
+	t.Parallel()
+	guardrails(t, "check", "../../../examples/managedchart.yaml", "--complete", "--fail-on", "not-evaluated").expect(t, 0, "a chart that names no VM")
 }
 
 func TestFilesThatOnlyLookBroken(t *testing.T) {
@@ -72,7 +102,7 @@ func TestFilesThatOnlyLookBroken(t *testing.T) {
 	}
 	for _, variable := range []string{"${LABEL}", "${LABEL:-\n    e: ${INNER}\n    }"} {
 		content := strings.Replace(cluster, "LINE", variable, 1)
-		check(content).expect(t, 0).lacks(t, "error")
+		check(content).expect(t, 0, "is not substituted").lacks(t, "error")
 		guardrails(t, "check", filepath.Join(folder(t, map[string]string{"a.yaml": content}), "a.yaml")).expect(t, 0, "is not substituted")
 	}
 	check(edit(t, cluster, "LINE", "label")).expect(t, 2, "file.yaml:")
@@ -86,6 +116,9 @@ func TestACompleteRepositoryNeedNotHoldHarvestersOwnClass(t *testing.T) {
 	t.Parallel()
 	const image = "{apiVersion: harvesterhci.io/v1beta1, kind: VirtualMachineImage, metadata: {name: a}, spec: {sourceType: download, targetStorageClassName: harvester-longhorn}}"
 	piped(t, image, "check", "-", "--complete").expect(t, 0, "1 object checked: 0 denied")
+	const another = "\n---\n{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: example.com/csi}"
+	piped(t, image+another, "check", "-", "--complete").expect(t, 0, "0 denied")
+	piped(t, edit(t, image, "targetStorageClassName: harvester-longhorn", "backend: cdi"), "check", "-", "--complete").expect(t, 0, "0 denied")
 	piped(t, edit(t, image, "harvester-longhorn", "other"), "check", "-", "--complete").expect(t, 1, `storage class "other" does not exist`)
 }
 

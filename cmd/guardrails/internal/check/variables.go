@@ -30,7 +30,7 @@ var freeText = []string{"userData", "networkData", "command", "args", "env", "da
 func variablesOf(d *manifest.Document) []string {
 	var fields any
 	if !bytes.ContainsAny(d.JSON, "$") && !bytes.Contains(d.JSON, []byte("{{")) && !bytes.Contains(d.JSON, []byte("ENC[")) || utiljson.Unmarshal(d.JSON, &fields) != nil {
-		return nil
+		return variable.FindAllString(d.Namespace, -1)
 	}
 	found := map[string]bool{}
 	var search func(node any, isAnnotations bool)
@@ -53,7 +53,8 @@ func variablesOf(d *manifest.Document) []string {
 			}
 		}
 	}
-	search(fields, false)
+	// Fleet or Flux may have set the namespace.
+	search([]any{fields, d.Namespace}, false)
 	return slices.Sorted(maps.Keys(found))
 }
 

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/repository"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/snapshot"
+	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
@@ -164,14 +166,26 @@ func (o *checkOptions) snapshot(cmd *cobra.Command, contents *repository.Content
 	o.rules.noteUnusedObjects(cmd, state)
 	snap.AddState(state)
 	if o.complete {
-		if !slices.ContainsFunc(slices.Concat(manifests, state.Documents), func(d *manifest.Document) bool { return d.Kind == "StorageClass" }) {
-			snap.AddState(manifest.Parse("<built in>", []byte(builtInClass)))
+		if !slices.ContainsFunc(state.Documents, isClass) {
+			snap.AddState(builtInClass(manifests))
 		}
 		snap.Complete()
 	}
 	return snap, nil
 }
 
-// builtInClass is in every Harvester cluster, and therefore in nobody's repository.
-const builtInClass = `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: harvester-longhorn},
-provisioner: driver.longhorn.io, parameters: {migratable: "true", numberOfReplicas: "3"}}`
+func isClass(d *manifest.Document) bool { return d.Kind == string(object.KindStorageClass) }
+
+// builtInClass is in every Harvester cluster, and therefore in few repositories.
+func builtInClass(manifests []*manifest.Document) manifest.Set {
+	const name, defaultKey = "harvester-longhorn", "storageclass.kubernetes.io/is-default-class"
+	isDefault := true
+	for _, d := range manifests {
+		if isClass(d) && d.Name == name {
+			return manifest.Set{}
+		}
+		isDefault = isDefault && (!isClass(d) || !bytes.Contains(d.JSON, []byte(defaultKey+`":"true"`)))
+	}
+	return manifest.Parse("<built in>", fmt.Appendf(nil, `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s, annotations: {%s: "%t"}},
+provisioner: driver.longhorn.io, parameters: {migratable: "true", numberOfReplicas: "3"}}`, name, defaultKey, isDefault))
+}

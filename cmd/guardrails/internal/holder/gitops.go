@@ -51,11 +51,13 @@ const Unrendered = "it installs a chart that may make VMs, and charts are not fe
 var (
 	hasChart   = regexp.MustCompile(`"(chart|chartContent|helm)":`)
 	namesChart = regexp.MustCompile(`(?m)^\s*chart: `)
-	vmWords    = regexp.MustCompile(`(?i)virtual.?machine|harvester|kubevirt|\bvms?\b`)
+	vmWords    = regexp.MustCompile(`(?i:virtual.?machine|kubevirt|harvester.?(config|machine|cluster)|provider"?: ?"?harvester|(\b|_)vms?([^a-z0-9.]|$))|\bvm[A-Z]`)
 )
 
-// SpeaksOfVMs is all that can be told of a chart from its name and values.
-func SpeaksOfVMs(text []byte) bool { return vmWords.Match(text) }
+// SpeaksOfVMs is all that can be told of a chart from its name and values. Our own chart only judges them.
+func SpeaksOfVMs(text []byte) bool {
+	return vmWords.Match(text) && !bytes.Contains(text, []byte(`harvester-guardrails"`))
+}
 
 func (h *holder) reportChart() {
 	if len(h.Documents)+len(h.Skipped) > 0 {

@@ -92,6 +92,8 @@ func readFile(f file, stdin io.Reader, besideOne bool) (read fileContents) {
 		return withoutVariableErrors(read, text)
 	case len(read.Problems) == 0:
 		return passOver(noManifest)
+	case topLevelType.Match(text) && !templateControl.Match(text) && len(withoutVariableErrors(read, text).Problems) == 0:
+		return withoutVariableErrors(read, text)
 	case encrypted.Match(text) || isTemplate(read.Problems, text):
 		// The documents that could be read stand.
 		rest := passOver("it holds a VM, and has to be rendered or decrypted first")
@@ -148,7 +150,7 @@ func variablesByLine(text []byte) map[int]string {
 // withoutVariableErrors excuses the documents that are YAML only once a variable has been substituted.
 func withoutVariableErrors(read fileContents, text []byte) fileContents {
 	variables := variablesByLine(text)
-	read.Problems = slices.DeleteFunc(read.Problems, func(p manifest.Problem) bool {
+	read.Problems = slices.DeleteFunc(slices.Clone(read.Problems), func(p manifest.Problem) bool {
 		variable := variables[p.Line]
 		if variable != "" {
 			p.Message = variable + " is not substituted, and the document cannot be read without it"

@@ -2,12 +2,9 @@ package repository
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/holder"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
@@ -15,114 +12,98 @@ import (
 )
 
 // A target is the namespace that Fleet or Flux puts a folder's objects in: all of them, or those that name none.
-type target struct{ forced, fallback string }
+type target struct {
+	forced, fallback string
+	// doubtful says that the folder which is meant may be another repository's.
+	doubtful bool
+}
+
+func (t target) place(own string) string { return cmp.Or(t.forced, own, t.fallback) }
 
 // targets are by absolute folder.
-type targets map[string]target
+type targets map[string][]target
 
-var fleetFiles = []string{"fleet.yaml", "fleet.yml"}
-
-type fleetFile struct {
-	Namespace        string `json:"namespace"`
-	DefaultNamespace string `json:"defaultNamespace"`
-	Helm             struct {
-		Chart       string   `json:"chart"`
-		Repo        string   `json:"repo"`
-		ValuesFiles []string `json:"valuesFiles"`
-	} `json:"helm"`
-}
-
-// readFleetFile returns nil for any other file, such as a manifest of the same name.
-func readFleetFile(path string) *fleetFile {
-	if !slices.Contains(fleetFiles, filepath.Base(path)) {
-		return nil
-	}
-	var fleet fleetFile
-	if text, err := loadText(path); err != nil || topLevelType.Match(text) || yaml.Unmarshal(text, &fleet) != nil {
-		return nil
-	}
-	return &fleet
-}
-
-// takeFleetFile reports whether a file is Fleet's, and notes the chart that it installs.
-func (c *Contents) takeFleetFile(path string) bool {
-	fleet := readFleetFile(path)
-	if fleet == nil || fleet.Helm.Chart+fleet.Helm.Repo == "" {
-		return fleet != nil
-	}
-	if slices.ContainsFunc(append(fleet.Helm.ValuesFiles, filepath.Base(path), "values.yaml"), func(name string) bool {
-		text, _ := loadText(filepath.Join(filepath.Dir(path), name)) // Fleet reports a file that is missing.
-		return holder.SpeaksOfVMs(text)
-	}) {
-		c.Skipped = append(c.Skipped, manifest.Problem{File: path, Message: holder.Unrendered})
-	} else {
-		c.releases = append(c.releases, path)
-	}
-	return true
+func isCheckout(folder string) bool {
+	_, err := os.Stat(filepath.Join(folder, ".git"))
+	return err == nil
 }
 
 // ancestors lists a folder and those above it, up to the top of its repository.
 func ancestors(folder string) []string {
-	if _, err := os.Stat(filepath.Join(folder, ".git")); err == nil || filepath.Dir(folder) == folder {
+	if isCheckout(folder) || filepath.Dir(folder) == folder {
 		return []string{folder}
 	}
 	return append([]string{folder}, ancestors(filepath.Dir(folder))...)
 }
 
 // fluxTargets reads Flux's Kustomizations. Their paths start at the top of a repository, which need not be a checkout.
-func (c *Contents) fluxTargets() targets {
+func fluxTargets(documents []*manifest.Document) targets {
 	found := targets{}
-	for _, d := range c.Documents() {
+	for _, d := range documents {
 		var flux struct {
 			Spec struct {
 				Path            string `json:"path"`
 				TargetNamespace string `json:"targetNamespace"`
+				SourceRef       struct {
+					Name string `json:"name"`
+				} `json:"sourceRef"`
 			} `json:"spec"`
 		}
-		if d.GroupVersionKind().GroupKind().String() != "Kustomization.kustomize.toolkit.fluxcd.io" || object.Unmarshal(d.JSON, &flux) != nil ||
-			flux.Spec.TargetNamespace == "" || filepath.Clean(flux.Spec.Path) == "." {
+		if d.Kind != "Kustomization" || d.GroupVersionKind().Group != "kustomize.toolkit.fluxcd.io" || object.Unmarshal(d.JSON, &flux) != nil {
 			continue
 		}
-		for _, top := range ancestors(filepath.Dir(manifest.Absolute(d.File))) {
-			folder := filepath.Join(top, flux.Spec.Path)
-			if !manifest.IsFolder(folder) {
-				continue
-			}
-			if first, known := found[folder]; !known {
-				found[folder] = target{forced: flux.Spec.TargetNamespace}
-			} else if first.forced != flux.Spec.TargetNamespace && anyMentionsVM(filesBelow(folder)) {
-				why := fmt.Sprintf("%s was judged in namespace %q, and not again in %q", flux.Spec.Path, first.forced, flux.Spec.TargetNamespace)
-				c.Skipped = append(c.Skipped, d.Problem("spec.targetNamespace", "%s", why))
-			}
-			break
+		// Flux's bootstrap gives this name to the repository that it is kept in.
+		to := target{forced: flux.Spec.TargetNamespace, doubtful: cmp.Or(flux.Spec.SourceRef.Name, "flux-system") != "flux-system"}
+		if to.doubtful && filepath.Clean(flux.Spec.Path) == "." {
+			continue
+		}
+		tops := ancestors(filepath.Dir(manifest.Absolute(d.File)))
+		if last := tops[len(tops)-1:]; isCheckout(last[0]) {
+			tops = last
+		}
+		if i := slices.IndexFunc(tops, func(top string) bool { return manifest.IsFolder(filepath.Join(top, flux.Spec.Path)) }); i >= 0 {
+			folder := filepath.Join(tops[i], flux.Spec.Path)
+			found[folder] = append(found[folder], to)
 		}
 	}
 	return found
 }
 
-// of returns the target of the nearest folder that has one.
-func (t targets) of(folder string) target {
-	if found, known := t[folder]; known {
-		return found
+// nearest returns the targets of the nearest folder that has any.
+func (t targets) nearest(folder string) []target {
+	for _, above := range ancestors(folder) {
+		if found := slices.Concat(t[above], fleetTargets(above)); len(found) > 0 {
+			return found
+		}
 	}
-	var found target
-	if fleet := cmp.Or(readFleetFile(filepath.Join(folder, fleetFiles[0])), readFleetFile(filepath.Join(folder, fleetFiles[1]))); fleet != nil {
-		found = target{fleet.Namespace, fleet.DefaultNamespace}
-	} else if above := ancestors(folder); len(above) > 1 {
-		found = t.of(above[1])
-	}
-	t[folder] = found
-	return found
+	return []target{{}}
 }
 
 // placeInTargets gives objects the namespace that they are deployed to, which decides their tenant and whose disks they name.
 func (c *Contents) placeInTargets() {
-	all := c.fluxTargets()
+	flux, known := fluxTargets(c.Documents()), targets{}
 	for _, deployment := range c.Deployments {
 		for _, d := range deployment.Documents {
-			if !deployment.IsPlan && d.File != manifest.Stdin {
-				to := all.of(manifest.Absolute(cmp.Or(deployment.folder, filepath.Dir(d.File))))
-				d.Namespace = cmp.Or(to.forced, d.Namespace, to.fallback)
+			if deployment.IsPlan || d.File == manifest.Stdin {
+				continue
+			}
+			folder := cmp.Or(deployment.folder, filepath.Dir(d.File))
+			if known[folder] == nil {
+				known[folder] = flux.nearest(manifest.Absolute(folder))
+			}
+			own, all := d.Namespace, known[folder]
+			if own == "" || !all[0].doubtful {
+				d.Namespace = all[0].place(own)
+			}
+			// Flux may deploy a kustomization's base by itself too.
+			if deployment.folder != "" {
+				all = slices.Concat(all, flux[filepath.Dir(manifest.Absolute(d.File))])
+			}
+			for _, other := range all {
+				if namespace := other.place(own); namespace != d.Namespace && holder.Mentions(d.JSON) {
+					c.Skipped = append(c.Skipped, d.Problem("", "%s %s was judged in namespace %q, and not again in %q",
+						d.Kind, d.Name, cmp.Or(d.Namespace, "default"), cmp.Or(namespace, "default")))
+				}
 			}
 		}
 	}
