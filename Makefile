@@ -48,9 +48,10 @@ test-concurrency:
 	go test -race -p 1 -timeout 30m $(CONCURRENCY) ./webhook/internal/certs
 
 # The concurrency tests mostly wait. What has no deadline of its own takes the processor time that they leave.
+# The engine's long property tests start no goroutine, so the race detector would only slow them.
 test-computing:
 	nice $(MAKE) lint
-	nice go test -race -timeout 30m ./pkg/engine
+	nice go test -timeout 30m ./pkg/engine
 	nice go test -race -timeout 30m ./pkg/rules -skip 'TestServer|TestCLI'
 	for module in $(TEST_MODULES); do nice go test -C $$module -timeout 30m ./... || exit; done
 

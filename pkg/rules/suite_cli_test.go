@@ -57,6 +57,13 @@ func TestCLI(t *testing.T) {
 			if err := json.Unmarshal(output, &report); err != nil {
 				t.Fatalf("%v, after %v, in:\n%s", err, exit, output)
 			}
+			// In a repository a VM without a spec is most likely a patch, so check calls it unusable where the server denies it.
+			if c.Want.Verdict == Deny && slices.Equal(c.Want.Says, []string{"spec.template.spec: is missing"}) {
+				if len(report.Problems) != 1 || !strings.Contains(report.Problems[0].Message, "spec.template.spec is missing") || exit == nil {
+					t.Errorf("%+v, after %v", report, exit)
+				}
+				return
+			}
 			if len(report.Problems) > 0 || len(report.Results) != 1 || report.Summary.NotEvaluated > 0 {
 				t.Fatalf("%+v", report)
 			}
