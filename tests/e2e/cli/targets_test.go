@@ -53,7 +53,9 @@ func TestNoTargetIsLostInSilence(t *testing.T) {
 		want  string
 	}{
 		{overlay(flux("./o", "dev") + flux("./o", "prod")), again},
-		{overlay(flux("./o", "dev") + flux("./b", "prod")), again},
+		{overlay(flux("./o", "dev") + flux("./b", "prod")), "VirtualMachine prod/a (kustomization"},
+		{map[string]string{"apps.yaml": flux("./a", "prod") + flux("./a/b", "dev"), "a/b/vm.yaml": plain}, again},
+		{map[string]string{"apps.yaml": flux("'./${ENV}'", "prod"), "a/vm.yaml": plain}, `unknown which VMs go to namespace "prod"`},
 		{map[string]string{"apps.yaml": flux("./a", "dev") + flux("./a", "''"), "a/vm.yaml": inProd}, again},
 		{map[string]string{"apps.yaml": flux("./a", "dev") + flux("./a/b", "''"), "a/b/vm.yaml": inProd}, "VirtualMachine prod/a"},
 		{map[string]string{"apps.yaml": flux("./a", "dev, sourceRef: {name: other}"), "a/vm.yaml": inProd}, `in namespace "prod", and not again in "dev"`},
@@ -62,9 +64,55 @@ func TestNoTargetIsLostInSilence(t *testing.T) {
 		{map[string]string{"fleet.yaml": "defaultNamespace: dev\ntargetCustomizations: [{namespace: prod}]", "vm.yaml": plain}, again},
 		{map[string]string{"fleet.yaml": "targetCustomizations: [{helm: {chart: linux_vm}}]"}, "it installs a chart that may make VMs"},
 		{map[string]string{"fleet.yaml": "namespace: prod\n  a: b", "vm.yaml": plain}, "its namespace and chart are unknown"},
+		{map[string]string{"fleet.yaml": "helm: {valuesFiles: a}", "vm.yaml": plain}, "unknown: helm.valuesFiles cannot be a string"},
+		{map[string]string{"fleet.yaml": "- a list", "vm.yaml": plain}, "passed over as no manifest"},
+		{map[string]string{"fleet.yaml": "namespace: prod\nnote: |\n  {\n  \"kind\": 1}", "vm.yaml": plain}, "VirtualMachine prod/a"},
+		{map[string]string{"fleet.yaml": "vms:\n- " + strings.ReplaceAll(plain, "\n", "\n  ")}, "it holds a VM, and is no manifest"},
+		{map[string]string{"fleet.yaml": "targetCustomizations: [{yaml: {overlays: [a]}}]", "vm.yaml": plain}, "yaml.overlays are not applied"},
+		{map[string]string{"fleet.yaml": "targetCustomizations: [{clusterName: a, namespace: dev}]", "vm.yaml": inProd}, again},
 	} {
 		guardrails(t, "check", folder(t, c.files)).expect(t, 0, c.want)
 	}
+}
+
+func TestNoTargetIsInvented(t *testing.T) {
+	t.Parallel()
+	vm := writerOfRoot("a")
+	for _, files := range []map[string]string{
+		{"fleet.yaml": "targetCustomizations: [{clusterSelector: {}, namespace: dev}]", "vm.yaml": vm},
+		{"apps.yaml": flux("./a", "dev") + flux("./a", "''"), "a/vm.yaml": vm},
+		{"apps.yaml": flux("./a", "prod") + flux("./a/b", "dev"), "a/kustomization.yaml": "resources: [ns.yaml]",
+			"a/ns.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: dev}}", "a/b/vm.yaml": vm},
+	} {
+		guardrails(t, "check", folder(t, files), "-n", "dev", "--complete", "--fail-on", "not-evaluated").expect(t, 0, "VirtualMachine dev/a")
+	}
+}
+
+const quotaForNoVM = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {limits.memory: 1Mi}}}"
+
+func TestAQuotaCountsInEachOfItsTargets(t *testing.T) {
+	t.Parallel()
+	check := func(namespace string) result {
+		return guardrails(t, "check", "--complete", folder(t, map[string]string{
+			"apps.yaml": flux("./q", "dev") + flux("./q", "prod") + flux("./a", namespace), "q/quota.yaml": quotaForNoVM, "a/vm.yaml": writerOfRoot("a"),
+			"q/class.yaml": "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: example.com/csi}",
+		}))
+	}
+	check("dev").expect(t, 1, "dev/a: [vm-quota]")
+	check("prod").expect(t, 1, "prod/a: [vm-quota]")
+	// The class belongs to no namespace, so it counts once.
+	check("test").expect(t, 0, "1 object checked: 0 denied, 0 warned; no rule applies to 6 more")
+}
+
+func TestThePreviousVersionMayLieInTheCheckout(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{".git/HEAD": ""}
+	for _, top := range []string{"", ".old/"} {
+		files[top+"c/apps.yaml"], files[top+"a/vm.yaml"], files[top+"a/quota.yaml"] = flux("./a", "prod"), writerOfRoot("a"), quotaForNoVM
+	}
+	top := folder(t, files)
+	guardrails(t, "check", top, "--complete").expect(t, 1, "prod/a: [vm-quota]")
+	guardrails(t, "check", top, "--complete", "--old", filepath.Join(top, ".old")).expect(t, 0, "0 denied")
 }
 
 func TestReleasesOfChartsAreNotSilent(t *testing.T) {
@@ -78,8 +126,10 @@ func TestReleasesOfChartsAreNotSilent(t *testing.T) {
 			dir := folder(t, map[string]string{name: edit(t, release, "CHART", chart), "quota.yaml": quota("cpu: 1")})
 			return guardrails(t, "check", dir, "--complete", "--fail-on", "not-evaluated")
 		}
-		check("kubevirt-vm").expect(t, 1, name, "it installs a chart that may make VMs")
-		for _, chart := range []string{"nginx", "harvester-csi-driver"} {
+		for _, chart := range []string{"kubevirt-vm", "vm.tgz", "a, values: {linuxVMs: 1}", "a, values: {VMName: a}", "vm, after: harvester-guardrails"} {
+			check(chart).expect(t, 1, name, "it installs a chart that may make VMs")
+		}
+		for _, chart := range []string{"nginx", "harvester-csi-driver", "a, values: {JVM: 1}", "harvester-guardrails, values: {vm-quota: a}"} {
 			check(chart).expect(t, 0, "not rendered, as a release of a chart that names no VM", name)
 		}
 	}
@@ -120,6 +170,16 @@ func TestACompleteRepositoryNeedNotHoldHarvestersOwnClass(t *testing.T) {
 	piped(t, image+another, "check", "-", "--complete").expect(t, 0, "0 denied")
 	piped(t, edit(t, image, "targetStorageClassName: harvester-longhorn", "backend: cdi"), "check", "-", "--complete").expect(t, 0, "0 denied")
 	piped(t, edit(t, image, "harvester-longhorn", "other"), "check", "-", "--complete").expect(t, 1, `storage class "other" does not exist`)
+
+	// What one overlay says of classes does not hold for another.
+	for _, class := range []string{"name: harvester-longhorn", `name: fast, annotations: {storageclass.kubernetes.io/is-default-class: "true"}`} {
+		overlays := folder(t, map[string]string{
+			"a/kustomization.yaml": "resources: [class.yaml]", "a/class.yaml": edit(t, another, "name: fast", class),
+			"b/kustomization.yaml": "resources: [images.yaml]",
+			"b/images.yaml":        image + "\n---\n" + edit(t, edit(t, image, "name: a", "name: b"), ", targetStorageClassName: harvester-longhorn", ""),
+		})
+		guardrails(t, "check", overlays, "--complete").expect(t, 0, "2 objects checked: 0 denied")
+	}
 }
 
 func TestAChartThatLeavesTheKindToItsValues(t *testing.T) {

@@ -29,8 +29,8 @@ var freeText = []string{"userData", "networkData", "command", "args", "env", "da
 // variablesOf lists the variables in the fields that a verdict can depend on.
 func variablesOf(d *manifest.Document) []string {
 	var fields any
-	if !bytes.ContainsAny(d.JSON, "$") && !bytes.Contains(d.JSON, []byte("{{")) && !bytes.Contains(d.JSON, []byte("ENC[")) || utiljson.Unmarshal(d.JSON, &fields) != nil {
-		return variable.FindAllString(d.Namespace, -1)
+	if bytes.ContainsAny(d.JSON, "$") || bytes.Contains(d.JSON, []byte("{{")) || bytes.Contains(d.JSON, []byte("ENC[")) {
+		_ = utiljson.Unmarshal(d.JSON, &fields) // It was written as JSON.
 	}
 	found := map[string]bool{}
 	var search func(node any, isAnnotations bool)

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -19,7 +18,6 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/report"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/repository"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/snapshot"
-	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
 
@@ -107,7 +105,7 @@ func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (o *checkOptions) check(cmd *cobra.Command, paths []string) (*check.Report, error) {
-	contents := repository.Read(paths, cmd.InOrStdin(), o.exclude)
+	contents := repository.Read(paths, cmd.InOrStdin(), o.exclude, *o.kube.Namespace)
 	// Finding nothing is an error, so that a failed step earlier in a pipeline does not look like a pass.
 	hasPlan := slices.ContainsFunc(contents.Deployments, func(d *repository.Deployment) bool { return d.IsPlan })
 	if len(contents.Documents())+len(contents.Problems)+len(contents.Unbuilt)+len(contents.Skipped) == 0 && !hasPlan {
@@ -116,7 +114,7 @@ func (o *checkOptions) check(cmd *cobra.Command, paths []string) (*check.Report,
 		}
 		return nil, errNoObjects(paths)
 	}
-	contents.SetOld(repository.Read(o.old, cmd.InOrStdin(), o.exclude))
+	contents.SetOld(repository.Read(o.old, cmd.InOrStdin(), o.exclude, *o.kube.Namespace))
 	snap, err := o.snapshot(cmd, contents)
 	if err != nil {
 		return nil, err
@@ -166,26 +164,8 @@ func (o *checkOptions) snapshot(cmd *cobra.Command, contents *repository.Content
 	o.rules.noteUnusedObjects(cmd, state)
 	snap.AddState(state)
 	if o.complete {
-		if !slices.ContainsFunc(state.Documents, isClass) {
-			snap.AddState(builtInClass(manifests))
-		}
+		snap.AssumeBuiltInClass()
 		snap.Complete()
 	}
 	return snap, nil
-}
-
-func isClass(d *manifest.Document) bool { return d.Kind == string(object.KindStorageClass) }
-
-// builtInClass is in every Harvester cluster, and therefore in few repositories.
-func builtInClass(manifests []*manifest.Document) manifest.Set {
-	const name, defaultKey = "harvester-longhorn", "storageclass.kubernetes.io/is-default-class"
-	isDefault := true
-	for _, d := range manifests {
-		if isClass(d) && d.Name == name {
-			return manifest.Set{}
-		}
-		isDefault = isDefault && (!isClass(d) || !bytes.Contains(d.JSON, []byte(defaultKey+`":"true"`)))
-	}
-	return manifest.Parse("<built in>", fmt.Appendf(nil, `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s, annotations: {%s: "%t"}},
-provisioner: driver.longhorn.io, parameters: {migratable: "true", numberOfReplicas: "3"}}`, name, defaultKey, isDefault))
 }

@@ -51,12 +51,16 @@ const Unrendered = "it installs a chart that may make VMs, and charts are not fe
 var (
 	hasChart   = regexp.MustCompile(`"(chart|chartContent|helm)":`)
 	namesChart = regexp.MustCompile(`(?m)^\s*chart: `)
-	vmWords    = regexp.MustCompile(`(?i:virtual.?machine|kubevirt|harvester.?(config|machine|cluster)|provider"?: ?"?harvester|(\b|_)vms?([^a-z0-9.]|$))|\bvm[A-Z]`)
+	vmWords    = regexp.MustCompile(`(?i:virtual.?machine|kubevirt|harvester.?(config|machine|cluster)|provider"?: ?"?harvester|(\b|_)vms?([^a-z0-9.]|\.tgz|$))|\bvm[A-Z]|\bVM[A-Z][a-z]|[a-z]V[Mm]s?\b`)
+	// chartName finds in JSON the name, address or source object of a chart.
+	chartName = regexp.MustCompile(`"chart":"[^"]*"|"chartRef":\{[^}]*\}`)
 )
 
-// SpeaksOfVMs is all that can be told of a chart from its name and values. Our own chart only judges them.
-func SpeaksOfVMs(text []byte) bool {
-	return vmWords.Match(text) && !bytes.Contains(text, []byte(`harvester-guardrails"`))
+// SpeaksOfVMs is all that can be told of a chart from its name and values, in JSON. Our own chart only judges VMs.
+func SpeaksOfVMs(release []byte) bool {
+	charts := chartName.FindAll(release, -1)
+	isOther := func(chart []byte) bool { return !bytes.Contains(chart, []byte(`harvester-guardrails"`)) }
+	return vmWords.Match(release) && (len(charts) == 0 || slices.ContainsFunc(charts, isOther))
 }
 
 func (h *holder) reportChart() {

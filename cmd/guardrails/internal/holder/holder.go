@@ -124,6 +124,9 @@ func Count(text []byte) int { return len(written.FindAllIndex(text, -1)) }
 
 var hasDomain = regexp.MustCompile(`\bdomain["']?:`)
 
+// Describes is Mentions for text that may also merely refer to a VM.
+func Describes(text []byte) bool { return Mentions(text) && hasDomain.Match(text) }
+
 // other reports a VM in an object whose meaning is not known: it may be a pattern, a patch or a record of a VM.
 func (h *holder) other() {
 	h.search(h.fields, "", func(path string, _ map[string]any) {
@@ -135,7 +138,7 @@ func (h *holder) other() {
 func (h *holder) search(node any, path string, found func(path string, vm map[string]any)) {
 	switch node := node.(type) {
 	case string:
-		if written.MatchString(node) && hasDomain.MatchString(node) || namesChart.MatchString(node) && vmWords.MatchString(node) {
+		if Describes([]byte(node)) || namesChart.MatchString(node) && vmWords.MatchString(node) {
 			found(path, nil)
 		}
 	case []any:

@@ -20,57 +20,70 @@ import (
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 )
 
-// build adds a deployment for each kustomization that no other uses. It returns what those left out.
+// build adds a deployment for each kustomization that is applied by itself. It returns what those left out.
 func (k *kustomizations) build(c *Contents) (leftOut []manifest.Problem) {
 	if len(k.given) == 0 {
 		return nil
 	}
 	defer isolate()()
-	built, known := map[string]bool{}, sources{}
-	// The second pass finds those that use each other in a circle, and the components that nothing uses.
-	for _, onlyRoots := range []bool{true, false} {
+	deployed, reached, known := map[string]bool{}, map[string]bool{}, sources{}
+	deployEach := func(wanted func(folder string) bool) {
 		for _, f := range k.given {
-			folder := filepath.Dir(manifest.Absolute(f.path))
-			isComponent := k.byFolder[folder].fields["kind"] == types.ComponentKind
-			if built[folder] || onlyRoots && (k.used[folder] || isComponent) {
-				continue
-			}
-			var files, gaps []string
-			for _, reached := range k.reach(folder, nil) {
-				if files, gaps = append(files, k.byFolder[reached].files...), append(gaps, k.byFolder[reached].leftOut...); k.byFolder[reached].fields == nil {
-					files = append(files, filesBelow(reached)...)
+			if folder := filepath.Dir(manifest.Absolute(f.path)); !deployed[folder] && wanted(folder) {
+				deployed[folder], leftOut = true, append(leftOut, k.deploy(c, f, known)...)
+				for _, below := range k.reach(folder, nil) {
+					reached[below] = true
 				}
-				built[reached] = true
-			}
-			problem := func(format string, args ...any) manifest.Problem {
-				return manifest.Problem{File: f.path, Message: fmt.Sprintf(format, args...)}
-			}
-			if isComponent {
-				if anyMentionsVM(files) {
-					c.Skipped = append(c.Skipped, problem("this component holds a VM, and no kustomization here uses it"))
-				}
-				continue
-			}
-			switch set, err := buildOne(filepath.Dir(f.path), known); {
-			case err == nil:
-				c.Deployments, c.Problems = append(c.Deployments, &Deployment{Name: f.name, Documents: set.Documents, folder: folder}), append(c.Problems, set.Problems...)
-				if len(gaps) > 0 {
-					leftOut = append(leftOut, problem("%s", some(gaps)))
-				}
-			case len(gaps) > 0:
-				skipped := problem("it does not build without what was left out: %s; check the output of kustomize build", some(gaps))
-				if held := slices.DeleteFunc(files, func(path string) bool { return !anyMentionsVM([]string{path}) }); len(held) > 0 {
-					skipped.Message += "; a VM is in " + relative(some(held))
-					c.Skipped = append(c.Skipped, skipped)
-				} else {
-					leftOut = append(leftOut, skipped)
-				}
-			case f.found && !anyMentionsVM(append(files, filesBelow(folder)...)):
-				leftOut = append(leftOut, problem("it names no VM, and does not build: %v", err))
-			default:
-				c.Unbuilt = append(c.Unbuilt, problem("it does not build: %v", err))
 			}
 		}
+	}
+	deployEach(func(folder string) bool { return !k.used[folder] && !k.byFolder[folder].isComponent() })
+	// These use each other in a circle, or are components that nothing uses.
+	deployEach(func(folder string) bool { return !reached[folder] })
+	// Flux may apply a base by itself too.
+	flux, _ := fluxTargets(c.Documents(), k)
+	deployEach(func(folder string) bool { return len(flux[folder]) > 0 && !k.byFolder[folder].isComponent() })
+	return leftOut
+}
+
+func (k *kustomization) isComponent() bool { return k.fields["kind"] == types.ComponentKind }
+
+// deploy builds one kustomization, or reports why it cannot.
+func (k *kustomizations) deploy(c *Contents, f file, known sources) (leftOut []manifest.Problem) {
+	folder := filepath.Dir(manifest.Absolute(f.path))
+	var files, gaps []string
+	for _, reached := range k.reach(folder, nil) {
+		if files, gaps = append(files, k.byFolder[reached].files...), append(gaps, k.byFolder[reached].leftOut...); k.byFolder[reached].fields == nil {
+			files = append(files, filesBelow(reached)...)
+		}
+	}
+	problem := func(format string, args ...any) manifest.Problem {
+		return manifest.Problem{File: f.path, Message: fmt.Sprintf(format, args...)}
+	}
+	if k.byFolder[folder].isComponent() {
+		if anyMentionsVM(files) {
+			c.Skipped = append(c.Skipped, problem("this component holds a VM, and no kustomization here uses it"))
+		}
+		return nil
+	}
+	switch set, err := buildOne(filepath.Dir(f.path), known); {
+	case err == nil:
+		c.Deployments, c.Problems = append(c.Deployments, &Deployment{Name: f.name, Documents: set.Documents, folder: folder}), append(c.Problems, set.Problems...)
+		if len(gaps) > 0 {
+			leftOut = append(leftOut, problem("%s", some(gaps)))
+		}
+	case len(gaps) > 0:
+		skipped := problem("it does not build without what was left out: %s; check the output of kustomize build", some(gaps))
+		if held := slices.DeleteFunc(files, func(path string) bool { return !anyMentionsVM([]string{path}) }); len(held) > 0 {
+			skipped.Message += "; a VM is in " + relative(some(held))
+			c.Skipped = append(c.Skipped, skipped)
+		} else {
+			leftOut = append(leftOut, skipped)
+		}
+	case f.found && !anyMentionsVM(append(files, filesBelow(folder)...)):
+		leftOut = append(leftOut, problem("it names no VM, and does not build: %v", err))
+	default:
+		c.Unbuilt = append(c.Unbuilt, problem("it does not build: %v", err))
 	}
 	return leftOut
 }

@@ -3,6 +3,7 @@
 package repository
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -48,8 +49,9 @@ func (c *Contents) Documents() (all []*manifest.Document) {
 	return all
 }
 
-// Read takes files, folders and, for "-", stdin. exclude has patterns as in a .gitignore.
-func Read(paths []string, stdin io.Reader, exclude []string) *Contents {
+// Read takes files, folders and, for "-", stdin. exclude has patterns as in a .gitignore, and namespace is that of
+// objects that name none.
+func Read(paths []string, stdin io.Reader, exclude []string, namespace string) *Contents {
 	t := newTree(paths, exclude)
 	c := &Contents{Deployments: []*Deployment{{}}, Problems: t.problems}
 	k := newKustomizations(t.kustomizations)
@@ -86,7 +88,7 @@ func Read(paths []string, stdin io.Reader, exclude []string) *Contents {
 		}
 	}
 	unfetched := k.build(c)
-	c.placeInTargets()
+	c.placeInTargets(k, cmp.Or(namespace, "default"))
 	for _, d := range c.Deployments {
 		c.openHolders(d)
 	}

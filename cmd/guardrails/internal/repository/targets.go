@@ -8,7 +8,6 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/holder"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
-	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 )
 
 // A target is the namespace that Fleet or Flux puts a folder's objects in: all of them, or those that name none.
@@ -36,52 +35,32 @@ func ancestors(folder string) []string {
 	return append([]string{folder}, ancestors(filepath.Dir(folder))...)
 }
 
-// fluxTargets reads Flux's Kustomizations. Their paths start at the top of a repository, which need not be a checkout.
-func fluxTargets(documents []*manifest.Document) targets {
-	found := targets{}
-	for _, d := range documents {
-		var flux struct {
-			Spec struct {
-				Path            string `json:"path"`
-				TargetNamespace string `json:"targetNamespace"`
-				SourceRef       struct {
-					Name string `json:"name"`
-				} `json:"sourceRef"`
-			} `json:"spec"`
-		}
-		if d.Kind != "Kustomization" || d.GroupVersionKind().Group != "kustomize.toolkit.fluxcd.io" || object.Unmarshal(d.JSON, &flux) != nil {
-			continue
-		}
-		// Flux's bootstrap gives this name to the repository that it is kept in.
-		to := target{forced: flux.Spec.TargetNamespace, doubtful: cmp.Or(flux.Spec.SourceRef.Name, "flux-system") != "flux-system"}
-		if to.doubtful && filepath.Clean(flux.Spec.Path) == "." {
-			continue
-		}
-		tops := ancestors(filepath.Dir(manifest.Absolute(d.File)))
-		if last := tops[len(tops)-1:]; isCheckout(last[0]) {
-			tops = last
-		}
-		if i := slices.IndexFunc(tops, func(top string) bool { return manifest.IsFolder(filepath.Join(top, flux.Spec.Path)) }); i >= 0 {
-			folder := filepath.Join(tops[i], flux.Spec.Path)
-			found[folder] = append(found[folder], to)
-		}
-	}
-	return found
-}
-
-// nearest returns the targets of the nearest folder that has any.
-func (t targets) nearest(folder string) []target {
+// nearest returns the targets of the nearest folder that has any, and then Flux's further up.
+func (t targets) nearest(folder string, k *kustomizations) (all []target) {
 	for _, above := range ancestors(folder) {
-		if found := slices.Concat(t[above], fleetTargets(above)); len(found) > 0 {
-			return found
+		if len(all) == 0 {
+			all = slices.Concat(t[above], fleetTargets(above))
+		} else if k.byFolder[above] != nil {
+			break
+		} else {
+			// Without a kustomization, Flux takes everything below its path.
+			all = append(all, t[above]...)
 		}
 	}
-	return []target{{}}
+	if len(all) == 0 {
+		return []target{{}}
+	}
+	return all
 }
 
 // placeInTargets gives objects the namespace that they are deployed to, which decides their tenant and whose disks they name.
-func (c *Contents) placeInTargets() {
-	flux, known := fluxTargets(c.Documents()), targets{}
+// unnamed is the namespace of those that get none.
+func (c *Contents) placeInTargets(k *kustomizations, unnamed string) {
+	flux, unknown := fluxTargets(c.Documents(), k)
+	if len(unknown) > 0 && slices.ContainsFunc(c.Documents(), func(d *manifest.Document) bool { return holder.Describes(d.JSON) }) {
+		c.Skipped = append(c.Skipped, unknown...)
+	}
+	known := targets{}
 	for _, deployment := range c.Deployments {
 		for _, d := range deployment.Documents {
 			if deployment.IsPlan || d.File == manifest.Stdin {
@@ -89,22 +68,34 @@ func (c *Contents) placeInTargets() {
 			}
 			folder := cmp.Or(deployment.folder, filepath.Dir(d.File))
 			if known[folder] == nil {
-				known[folder] = flux.nearest(manifest.Absolute(folder))
+				known[folder] = flux.nearest(manifest.Absolute(folder), k)
 			}
-			own, all := d.Namespace, known[folder]
-			if own == "" || !all[0].doubtful {
-				d.Namespace = all[0].place(own)
-			}
-			// Flux may deploy a kustomization's base by itself too.
-			if deployment.folder != "" {
-				all = slices.Concat(all, flux[filepath.Dir(manifest.Absolute(d.File))])
-			}
-			for _, other := range all {
-				if namespace := other.place(own); namespace != d.Namespace && holder.Mentions(d.JSON) {
-					c.Skipped = append(c.Skipped, d.Problem("", "%s %s was judged in namespace %q, and not again in %q",
-						d.Kind, d.Name, cmp.Or(d.Namespace, "default"), cmp.Or(namespace, "default")))
-				}
-			}
+			deployment.Documents = append(deployment.Documents, c.place(d, known[folder], unnamed)...)
 		}
 	}
+}
+
+// place puts an object in its first target, and returns a copy for each other namespace. A VM is not copied: the targets
+// may be in different clusters, and its copies would conflict over their MAC address.
+func (c *Contents) place(d *manifest.Document, all []target, unnamed string) (copies []*manifest.Document) {
+	own := d.Namespace
+	if own == "" || !all[0].doubtful {
+		d.Namespace = all[0].place(own)
+	}
+	seen := []string{cmp.Or(d.Namespace, unnamed)}
+	for _, other := range all {
+		namespace := cmp.Or(other.place(own), unnamed)
+		if slices.Contains(seen, namespace) || !d.Namespaced() {
+			continue
+		}
+		seen = append(seen, namespace)
+		if holder.Mentions(d.JSON) {
+			c.Skipped = append(c.Skipped, d.Problem("", "%s %s was judged in namespace %q, and not again in %q", d.Kind, d.Name, seen[0], namespace))
+		} else if own == "" || !other.doubtful {
+			again := *d
+			again.Namespace = other.place(own)
+			copies = append(copies, &again)
+		}
+	}
+	return copies
 }

@@ -32,7 +32,7 @@ type loader struct {
 // NamespacesOf lists the namespaces of some manifests. fallback is that of one that names none.
 func NamespacesOf(manifests []*manifest.Document, fallback string) (namespaces []string) {
 	for _, d := range manifests {
-		if t, known := object.TypeFor(d.APIVersion, d.Kind); known && t.Namespaced || !known && !clusterScoped(d.Kind) {
+		if d.Namespaced() {
 			namespaces = append(namespaces, cmp.Or(d.Namespace, fallback))
 		}
 	}

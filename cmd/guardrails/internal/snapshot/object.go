@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/parallel"
-	"github.com/harvester-guardrails/harvester-guardrails/pkg/config"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/rules"
 )
@@ -81,7 +79,7 @@ func (s *Snapshot) decode(documents []*manifest.Document) (objects []*Object, pr
 // decodeOne takes a nil mapping if there is no cluster to ask.
 func decodeOne(d *manifest.Document, namespace string, mapping *meta.RESTMapping) (*Object, *manifest.Problem) {
 	t, known := rules.TypeFor(d.APIVersion, d.Kind)
-	namespaced, resource := known && t.Namespaced || !known && !clusterScoped(d.Kind), t.Resource.Resource
+	namespaced, resource := d.Namespaced(), t.Resource.Resource
 	if mapping != nil {
 		namespaced, resource = mapping.Scope.Name() == meta.RESTScopeNameNamespace, mapping.Resource.Resource
 	}
@@ -118,17 +116,6 @@ func misspelled(d *manifest.Document) *manifest.Problem {
 		}
 	}
 	return nil
-}
-
-// clusterScoped has to guess, there being no cluster to ask. It matters only to administrators' own policies.
-func clusterScoped(kind string) bool {
-	return strings.HasPrefix(kind, "Cluster") && kind != "Cluster" || strings.HasSuffix(kind, "WebhookConfiguration") ||
-		strings.Contains(kind, "AdmissionPolicy") || slices.Contains([]string{
-		"APIService", "CSIDriver", "CSINode", "CertificateSigningRequest", "CustomResourceDefinition", "DeviceClass",
-		config.KindException, config.KindRule, config.KindTenant,
-		"FlowSchema", "GatewayClass", "IngressClass", "Node", "PersistentVolume", "PriorityClass",
-		"PriorityLevelConfiguration", "RuntimeClass", "VolumeAttachment", "VolumeSnapshotClass", "VolumeSnapshotContent",
-	}, kind)
 }
 
 // unstructured is the form in which policies see an object. It is nil for a nil object.

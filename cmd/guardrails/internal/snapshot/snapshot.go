@@ -38,6 +38,8 @@ type Snapshot struct {
 	// listed has the kinds of which every object is known, and complete says that of all kinds.
 	listed   map[schema.GroupKind]bool
 	complete bool
+	// hasBuiltInClass says that Harvester's own storage class exists, though no file has it.
+	hasBuiltInClass bool
 	// change is what a what-if is about to apply.
 	change *change
 	trial  *trial

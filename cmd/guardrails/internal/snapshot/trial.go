@@ -3,7 +3,6 @@ package snapshot
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/harvester-guardrails/harvester-guardrails/cmd/guardrails/internal/manifest"
 	"github.com/harvester-guardrails/harvester-guardrails/pkg/object"
@@ -38,7 +37,7 @@ func (s *Snapshot) Try(check func() error) error {
 // Consult adds the manifests that rules and policies only read, such as quotas and parameters.
 func (s *Snapshot) Consult(manifests []*Object) {
 	s.doubtDefaultClass(manifests)
-	s.consult(manifests)
+	s.consult(slices.Concat(s.builtInClass(manifests), manifests))
 }
 
 // Admit makes a VM or an image count against those that are judged after it.
@@ -64,16 +63,4 @@ func (s *Snapshot) Remove(documents []*manifest.Document) {
 			}
 		}
 	}
-}
-
-// doubtDefaultClass keeps one class among the manifests from settling the default of a cluster whose classes are unknown.
-// It may well be meant for a guest cluster.
-func (s *Snapshot) doubtDefaultClass(objects []*Object) {
-	s.Store.Read("", func(view *state.View) {
-		for _, o := range objects {
-			if class, ok := o.Typed.(*object.StorageClass); ok && !view.Knows(object.KindStorageClass) {
-				maps.DeleteFunc(class.Annotations, func(key, _ string) bool { return strings.Contains(key, "/is-default-") })
-			}
-		}
-	})
 }
