@@ -81,6 +81,7 @@ func TestNoTargetIsInvented(t *testing.T) {
 	for _, files := range []map[string]string{
 		{"fleet.yaml": "targetCustomizations: [{clusterSelector: {}, namespace: dev}]", "vm.yaml": vm},
 		{"apps.yaml": flux("./a", "dev") + flux("./a", "''"), "a/vm.yaml": vm},
+		{"apps.yaml": flux("'./b/${APP}'", "prod"), "a/vm.yaml": vm, "b/c/quota.yaml": quota("cpu: 1")},
 		{"apps.yaml": flux("./a", "prod") + flux("./a/b", "dev"), "a/kustomization.yaml": "resources: [ns.yaml]",
 			"a/ns.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: dev}}", "a/b/vm.yaml": vm},
 	} {
@@ -160,6 +161,17 @@ func TestFilesThatOnlyLookBroken(t *testing.T) {
 	check(config+"spec: {hard: {cpu: 1}}").expect(t, 2, "kind is missing")
 	check(driver+"cpuCount: '8'").expect(t, 0, "a-xxxxx")
 	check(driver+"spec: {cpuCount: '8'}").expect(t, 2, "its fields belong at the top level")
+}
+
+func TestAVariableInATypeFailsNoFolder(t *testing.T) {
+	t.Parallel()
+	const source = "apiVersion: source.toolkit.fluxcd.io/${VERSION:-v1}\nkind: OCIRepository\nmetadata: {name: a}\n"
+	for _, files := range []map[string]string{{}, {"kustomization.yaml": "resources: [source.yaml, vm.yaml]"}} {
+		files["source.yaml"], files["vm.yaml"] = source, writerOfRoot("a")
+		guardrails(t, "check", folder(t, files)).expect(t, 0, "source.yaml:1: not-evaluated: ${VERSION:-v1} is not substituted", "1 object checked")
+		files["source.yaml"] = edit(t, source, "${VERSION:-v1}", "v1/v2")
+		guardrails(t, "check", folder(t, files)).expect(t, 2, "is not of the form group/version")
+	}
 }
 
 func TestACompleteRepositoryNeedNotHoldHarvestersOwnClass(t *testing.T) {

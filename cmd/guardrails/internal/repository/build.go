@@ -69,7 +69,7 @@ func (k *kustomizations) deploy(c *Contents, f file, known sources) (leftOut []m
 	switch set, err := buildOne(filepath.Dir(f.path), known); {
 	case err == nil:
 		c.Deployments, c.Problems = append(c.Deployments, &Deployment{Name: f.name, Documents: set.Documents, folder: folder}), append(c.Problems, set.Problems...)
-		if len(gaps) > 0 {
+		if c.Skipped = append(c.Skipped, set.skipped...); len(gaps) > 0 {
 			leftOut = append(leftOut, problem("%s", some(gaps)))
 		}
 	case len(gaps) > 0:
@@ -95,7 +95,7 @@ func some(texts []string) string {
 	return texts[0]
 }
 
-func buildOne(folder string, known sources) (set manifest.Set, err error) {
+func buildOne(folder string, known sources) (set fileContents, err error) {
 	// Kustomize panics on some malformed patches.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -121,6 +121,10 @@ func buildOne(folder string, known sources) (set manifest.Set, err error) {
 		file := folder
 		if origin != nil {
 			file = filepath.Join(folder, origin.Path+origin.ConfiguredIn)
+		}
+		if variable := shellVariable.FindString(resource.GetApiVersion() + resource.GetKind()); variable != "" {
+			set.skipped = append(set.skipped, manifest.Problem{File: file, Message: variable + unreadable})
+			continue
 		}
 		one := manifest.Parse(file, data)
 		for _, d := range one.Documents {

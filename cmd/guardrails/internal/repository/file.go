@@ -34,7 +34,10 @@ var (
 	templateValue    = regexp.MustCompile(`\{\{|\{%|\$\{|<%`)
 )
 
-const noManifest = "it holds a VM, and is no manifest; check the VM as a file of its own, or exclude this one"
+const (
+	noManifest = "it holds a VM, and is no manifest; check the VM as a file of its own, or exclude this one"
+	unreadable = " is not substituted, and the document cannot be read without it"
+)
 
 func mentionsVM(text []byte) bool {
 	return holder.Mentions(text) || terraformVM.Match(text)
@@ -153,7 +156,7 @@ func withoutVariableErrors(read fileContents, text []byte) fileContents {
 	read.Problems = slices.DeleteFunc(slices.Clone(read.Problems), func(p manifest.Problem) bool {
 		variable := variables[p.Line]
 		if variable != "" {
-			p.Message = variable + " is not substituted, and the document cannot be read without it"
+			p.Message = variable + unreadable
 			read.skipped = append(read.skipped, p)
 		}
 		return variable != ""

@@ -19,7 +19,7 @@ type fluxSpec struct {
 	} `json:"sourceRef"`
 }
 
-// fluxTargets reads Flux's Kustomizations. It also returns those that set the namespace of an unknown folder.
+// fluxTargets reads Flux's Kustomizations. It also returns those that may move a VM, and whose path has a variable.
 func fluxTargets(documents []*manifest.Document, k *kustomizations) (found targets, unknown []manifest.Problem) {
 	found = targets{}
 	read := foldersRead(documents, k)
@@ -34,8 +34,10 @@ func fluxTargets(documents []*manifest.Document, k *kustomizations) (found targe
 		path, to := flux.Spec.Path, target{forced: flux.Spec.TargetNamespace, doubtful: cmp.Or(flux.Spec.SourceRef.Name, "flux-system") != "flux-system"}
 		if to.doubtful && filepath.Clean(path) == "." {
 			continue
-		} else if strings.Contains(path, "${") && to.forced != "" {
-			unknown = append(unknown, d.Problem("spec.path", "its path is not substituted, so it is unknown which VMs go to namespace %q", to.forced))
+		}
+		start, _, hasVariable := strings.Cut(path, "${")
+		if hasVariable {
+			path, _ = filepath.Split(start)
 		}
 		// The path starts at the top of a repository. That is the checkout's, or that of a copy, as --old may name one.
 		tops := ancestors(filepath.Dir(manifest.Absolute(d.File)))
@@ -44,9 +46,13 @@ func fluxTargets(documents []*manifest.Document, k *kustomizations) (found targe
 		} else if isCheckout(last[0]) {
 			tops = slices.Concat(last, tops)
 		}
-		if i := slices.IndexFunc(tops, func(top string) bool { return read[filepath.Join(top, path)] }); i >= 0 {
-			folder := filepath.Join(tops[i], path)
+		i := slices.IndexFunc(tops, func(top string) bool { return read[filepath.Join(top, path)] })
+		if i < 0 {
+			continue
+		} else if folder := filepath.Join(tops[i], path); !hasVariable {
 			found[folder] = append(found[folder], to)
+		} else if to.forced != "" && anyMentionsVM(filesBelow(folder)) {
+			unknown = append(unknown, d.Problem("spec.path", "its path is not substituted, so it is unknown which VMs go to namespace %q", to.forced))
 		}
 	}
 	return found, unknown

@@ -57,9 +57,7 @@ func (t targets) nearest(folder string, k *kustomizations) (all []target) {
 // unnamed is the namespace of those that get none.
 func (c *Contents) placeInTargets(k *kustomizations, unnamed string) {
 	flux, unknown := fluxTargets(c.Documents(), k)
-	if len(unknown) > 0 && slices.ContainsFunc(c.Documents(), func(d *manifest.Document) bool { return holder.Describes(d.JSON) }) {
-		c.Skipped = append(c.Skipped, unknown...)
-	}
+	c.Skipped = append(c.Skipped, unknown...)
 	known := targets{}
 	for _, deployment := range c.Deployments {
 		for _, d := range deployment.Documents {
