@@ -60,14 +60,17 @@ func (h *harness) refusedWriteTests(t *testing.T) map[string]func(*testing.T) {
 	}
 	yield := func(t *testing.T, repeated metav1.ObjectMeta) {
 		namespace := h.namespace(t)
-		stop := h.repeatRefusedWrite(t, namespace, repeated)
+		yielded := h.repeatRefusedWrite(t, namespace, repeated)
 		honest := build.VM(namespace, "honest").Running().Obj()
 		expectSecondsLeft(t, h.impatient.Create(t.Context(), honest), `being taken by a request for VM "gitops`)
+		// Under a generated name it is told only once its reservation has ended, and only if the waiter has not got in by then.
+		select {
+		case <-yielded:
+		case <-time.After(longTTL * 3 / 2):
+			t.Fatal("the repeated write did not yield before the waiter lapsed")
+		}
 		// Ten retries are sure to outlast one reservation, and no more.
 		must.Succeed(t, h.Client.Create(t.Context(), honest))
-		if answers := stop(); !strings.Contains(answers, "those who waited for it go first") {
-			t.Errorf("the repeated write was never told why it yields:\n%s", answers)
-		}
 	}
 	return map[string]func(*testing.T){
 		"are outlasted by a rival's ten retries": func(t *testing.T) {
@@ -105,8 +108,8 @@ func (h *harness) refusedWriteTests(t *testing.T) map[string]func(*testing.T) {
 }
 
 // repeatRefusedWrite acts as a GitOps tool with a VM that fills the quota and that another webhook refuses.
-// stop returns the answers that it got.
-func (h *harness) repeatRefusedWrite(t *testing.T, namespace string, names metav1.ObjectMeta) (stop func() string) {
+// yielded is closed when it is told that others go first.
+func (h *harness) repeatRefusedWrite(t *testing.T, namespace string, names metav1.ObjectMeta) (yielded <-chan struct{}) {
 	must.Succeed(t, h.Client.Create(t.Context(), build.Quota(namespace, "compute", "limits.cpu", "9")))
 	h.refuseElsewhere(t, namespace, "gitops")
 	sandbox.Await(t, func(ctx context.Context) error {
@@ -126,19 +129,20 @@ func (h *harness) repeatRefusedWrite(t *testing.T, namespace string, names metav
 	must.Succeed(t, refusedElsewhere(apply()))
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	var running sync.WaitGroup
-	var answers strings.Builder
+	told, tell := context.WithCancel(context.Background())
 	running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(2 * time.Second) {
-			fmt.Fprintln(&answers, apply())
+			if err := apply(); err != nil && strings.Contains(err.Error(), "those who waited for it go first") {
+				tell()
+			}
 		}
 	})
-	stop = func() string {
+	t.Cleanup(func() {
 		cancel()
 		running.Wait()
-		return answers.String()
-	}
-	t.Cleanup(func() { stop() })
-	return stop
+		tell()
+	})
+	return told.Done()
 }
 
 var secondsLeft = regexp.MustCompile(`its reservation ends within (\d+) s`)

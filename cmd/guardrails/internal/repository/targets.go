@@ -40,12 +40,13 @@ func (t targets) nearest(folder string, k *kustomizations) (all []target) {
 	for _, above := range ancestors(folder) {
 		if len(all) == 0 {
 			all = slices.Concat(t[above], fleetTargets(above))
-		} else if k.byFolder[above] != nil {
-			break
-		} else {
-			// Without a kustomization, Flux takes everything below its path.
-			all = append(all, t[above]...)
+			continue
 		}
+		// Only without a kustomization does Flux take everything below its path.
+		if k.byFolder[above] != nil {
+			break
+		}
+		all = append(all, t[above]...)
 	}
 	if len(all) == 0 {
 		return []target{{}}
